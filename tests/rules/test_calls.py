@@ -1,114 +1,123 @@
-"""Both sides of the limits on tensor maps, attributes and libraries' types, from NVIDIA's texts."""
+"""Both sides of the limits on attributes and arguments, with the numbers of cuda.h."""
 
 import pytest
 
+from tests.rules.support import gpu
 from vyre_cli.model.kernel import Resources
-from vyre_cli.readers.catalog import catalog_device
-from vyre_cli.rules import INVALID_CALL, LIBRARY_UNSUPPORTED, STREAM_CAPTURE, TENSOR_MAP_INVALID
-from vyre_cli.rules.libraries import Matmul, Matrix
-from vyre_cli.rules.tensor_maps import TensorMap
+from vyre_cli.rules import INVALID_CALL, STREAM_CAPTURE
+from vyre_cli.rules.calls import Error
 
-HALVES = TensorMap(data_type=6, rank=3, sizes=(128, 16, 4), strides=(256, 4096), box=(64, 8, 1))
-COLUMNS = {"kind": "im2col", "channels": 64, "pixels": 64}
-FP4 = {"data_type": 14, "box": (128, 8, 1)}
-E4M3, E5M2, E2M1, BF16 = 28, 29, 33, 14
+INT_MAX = 2**31 - 1
+H100, A100 = gpu("h100"), gpu("a100")
+
+
+def set_on_kernel(attribute, value, cluster=None):
+    return INVALID_CALL.check_function_attribute(
+        "set", Resources(cluster=cluster), attribute, value
+    )
+
+
+def set_on_launch(attribute, *value, device=H100, in_graph=True):
+    return INVALID_CALL.check_launch_attribute(
+        "launch", device, attribute, value, in_graph=in_graph
+    )
+
+
+def assert_range(check, least, most):
+    assert [bool(check(n)) for n in (least - 1, least, most, most + 1)] == [
+        True,
+        False,
+        False,
+        True,
+    ]
+
+
+def test_the_errors_have_cudas_numbers():
+    captures = [900, *range(902, 909)]
+    assert list(map(int, Error)) == [3, 201, 400, 401, 800, *captures]
+    assert sorted(STREAM_CAPTURE.errors) == [401, *range(900, 909)]
 
 
 @pytest.mark.parametrize(
-    ("base", "name", "sound", "refused", "field"),
+    ("attribute", "least", "most"),
     [
-        ({}, "rank", 5, 6, "tensorRank"),
-        ({}, "rank", 1, 0, "tensorRank"),
-        ({"interleave": 1}, "rank", 3, 2, "tensorRank"),
-        ({}, "data_type", 12, 16, "tensorDataType"),
-        ({}, "address", 16, 8, "globalAddress modulo 16"),
-        ({}, "map_address", 64, 8, "tensorMap modulo 16"),
-        ({}, "sizes", (1, 2**31), (1, 2**32 + 1), "globalDim[1]"),
-        ({}, "sizes", (1,), (0,), "globalDim[0]"),
-        ({}, "strides", (272,), (264,), "globalStrides[0]"),
-        ({}, "strides", (2**40 - 16,), (2**40,), "globalStrides[0]"),
-        ({}, "box", (8, 256), (8, 257), "boxDim[1]"),
-        ({}, "box", (8,), (4,), "boxDim[0] in bytes"),
-        ({"swizzle": 3}, "box", (64,), (72,), "boxDim[0] in bytes"),
-        ({"swizzle": 1}, "box", (16,), (24,), "boxDim[0] in bytes"),
-        ({}, "steps", (0, 8), (0, 9), "elementStrides[1]"),
-        ({"interleave": 1}, "steps", (1,), (0,), "elementStrides[0]"),
-        ({"interleave": 2}, "swizzle", 1, 2, "swizzle"),
-        ({"interleave": 2, "swizzle": 1}, "strides", (64,), (48,), "globalStrides[0]"),
-        ({"oob_fill": 1}, "data_type", 6, 5, "oobFill"),
-        ({}, "l2_promotion", 3, 4, "l2Promotion"),
-        (FP4, "box", (128,), (64,), "boxDim[0]"),
-        (FP4, "sizes", (256,), (192,), "globalDim[0]"),
-        (FP4, "address", 32, 16, "globalAddress modulo 32"),
-        (FP4, "swizzle", 4, 6, "swizzle"),
-        ({"data_type": 13}, "sizes", (2,), (3,), "globalDim[0]"),
-        (COLUMNS, "lower_corner", (-32768,), (-32769,), "pixelBoxLowerCorner[0]"),
-        (COLUMNS | {"rank": 5}, "upper_corner", (15,), (16,), "pixelBoxUpperCorner[0]"),
-        (COLUMNS, "channels", 256, 257, "channelsPerPixel"),
-        (COLUMNS, "pixels", 1024, 1025, "pixelsPerColumn"),
+        (9, -1, 100),
+        *((each, 0, INT_MAX) for each in (11, 12, 13, 17)),
+        (14, -INT_MAX - 1, INT_MAX),
+        (15, 0, 2),
     ],
 )
-def test_a_tensor_map(base, name, sound, refused, field):
-    assert TENSOR_MAP_INVALID.check_map(HALVES._replace(**base | {name: sound})) is None
-    finding = TENSOR_MAP_INVALID.check_map(HALVES._replace(**base | {name: refused}))
-    assert (finding.severity, finding.values["field"]) == ("error", field)
+def test_a_kernels_attribute_has_a_range(attribute, least, most):
+    assert_range(lambda value: set_on_kernel(attribute, value), least, most)
+    assert (
+        set_on_kernel(attribute, least - 1)
+        .values["allowed"]
+        .endswith("or more" if most == INT_MAX else f"to {most}")
+    )
 
 
-@pytest.mark.parametrize("change", [{"sizes": (2**32,)}, {"map_address": 16}])
-def test_where_nvidias_texts_and_code_differ_it_is_unknown(change):
-    doubtful = HALVES._replace(**change)
-    assert TENSOR_MAP_INVALID.check_map(doubtful).severity == "unknown"
-    assert TENSOR_MAP_INVALID.check_map(doubtful._replace(strides=(264,))).severity == "error"
+@pytest.mark.parametrize("attribute", [0, 4, 10, 16, 18])
+def test_the_others_cant_be_set(attribute):
+    assert "can't be set" in set_on_kernel(attribute, 0).message
+
+
+def test_a_compiled_cluster_cant_be_set():
+    found = {
+        n: f.values["error"] for n in (9, 11, 12, 13, 14) if (f := set_on_kernel(n, 2, (2, 1, 1)))
+    }
+    assert found == {11: 800, 12: 800, 13: 800}
 
 
 @pytest.mark.parametrize(
-    ("kind", "first", "before"), [("tiled", "h100", "l4"), ("wide", "b200", "h100")]
+    ("attribute", "least", "most"), [(5, 0, 2), (13, 0, 1), (14, -1, 100), (17, 0, 2)]
 )
-def test_a_tensor_map_needs_a_gpu_with_tma(kind, first, before):
-    check, tensor_map = TENSOR_MAP_INVALID.check_map, HALVES._replace(kind=kind, swizzle=3)
-    assert check(tensor_map, catalog_device(first)) is None
-    assert check(tensor_map, catalog_device(before)).severity == "error"
+def test_a_launchs_attribute_has_a_range(attribute, least, most):
+    assert_range(lambda value: set_on_launch(attribute, value, 0, 0), least, most)
 
 
-def test_a_wide_im2col_takes_only_the_swizzles_that_cuda_h_lists():
-    maps = [HALVES._replace(kind="wide", swizzle=swizzle) for swizzle in range(7)]
-    assert [each.swizzle for each in maps if not TENSOR_MAP_INVALID.check_map(each)] == [2, 3, 4]
+def test_a_launch_takes_no_policy_of_streams_and_is_updatable_only_in_a_graph():
+    assert [n for n in range(18) if set_on_launch(n, 1, 0, 0, in_graph=False)] == [3, 13]
+    assert [n for n in range(18) if set_on_launch(n, 0, 1, 1, in_graph=False)] == [3]
 
 
 @pytest.mark.parametrize(
-    ("data_type", "transposes", "scales", "gpus"),
+    ("value", "doubted"), [((1, 1, 1), [4, 6]), ((1, 0, 0), [6]), ((0, 1, 1), []), ((2, 1, 1), [6])]
+)
+def test_before_hopper_two_attributes_are_unknown(value, doubted):
+    found = {n: set_on_launch(n, *value, device=A100) for n in range(18)}
+    assert [
+        n for n, finding in found.items() if finding and finding.severity == "unknown"
+    ] == doubted
+
+
+@pytest.mark.parametrize(("size", "error"), [(-1, 1), (0, None), (20, None), (32, None), (33, 701)])
+def test_packed_arguments_may_have_padding_up_to_16_bytes(size, error):
+    finding = INVALID_CALL.check_packed_arguments("launch", Resources(parameter_bytes=20), size)
+    assert (finding and finding.values["error"]) == error
+    assert not finding or finding.values["requested"] == max(size, 0)
+
+
+@pytest.mark.parametrize(
+    ("sms", "memory", "size", "error"),
     [
-        (BF16, (0, 0), (0, 0), "t4 a100 l4 h100 b200 rtx5090"),
-        (E4M3, (1, 0), (0, 0), "l4 h100 b200 rtx5090"),
-        (E4M3, (0, 0), (0, 0), "b200"),
-        (E5M2, (1, 0), (0, 0), ""),
-        (E4M3, (1, 0), (3, 3), "h100"),
-        (E4M3, (1, 0), (4, 5), "h100"),
-        (E4M3, (1, 0), (5, 5), ""),
-        (E4M3, (1, 0), (2, 2), "b200 rtx5090"),
-        (E4M3, (0, 1), (2, 2), "b200"),
-        (E2M1, (1, 0), (1, 1), "b200 rtx5090"),
-        (E2M1, (0, 0), (1, 1), ""),
+        (1, 2**40, -1, 1),
+        (1, 2**40, 0, None),
+        (1, 2**40, 512 * 1024, None),
+        (1, 1, 512 * 1024 + 1, 1),
+        (1, 1, 512 * 1024, 2),
+        (None, 2048 * 100, 100, None),
+        (None, 2048 * 100, 101, 2),
+        (2, 2048 * 100, 51, 2),
     ],
 )
-def test_the_gpus_that_have_a_matmul(data_type, transposes, scales, gpus):
-    matrix = Matrix(data_type, 0, 256, 256, 256)
-    matmul = Matmul(68, transposes, scales, matrix, matrix, matrix._replace(data_type=BF16))
-    names = ["t4", "a100", "l4", "h100", "b200", "rtx5090"]
-    check = LIBRARY_UNSUPPORTED.check_matmul
-    assert [name for name in names if not check(matmul, catalog_device(name))] == gpus.split()
+def test_a_stack_is_reserved_for_each_of_an_sms_2048_threads(sms, memory, size, error):
+    device = gpu("a100", sm_count=sms, memory_bytes=memory)
+    finding = INVALID_CALL.check_stack_limit("limit", device, size)
+    assert (finding and finding.values["error"]) == error
 
 
-@pytest.mark.parametrize(
-    ("order", "transposes", "gpus"),
-    [(3, (0, 1), "t4 a100 l4"), (4, (0, 1), "a100 l4"), (3, (1, 0), "")],
-)
-def test_the_gpus_that_have_int8_in_col32_order(order, transposes, gpus):
-    """bitsandbytes' 8-bit matmul, which failed on a V100 and an H100."""
-    a = Matrix(3, 2, 256, 256, 8192)
-    matmul = Matmul(72, transposes, (0, 0), a, a._replace(order=order), a._replace(data_type=10))
-    names, check = ["v100", "t4", "a100", "l4", "h100", "b200"], LIBRARY_UNSUPPORTED.check_matmul
-    assert [name for name in names if not check(matmul, catalog_device(name))] == gpus.split()
+def test_there_are_four_cache_preferences():
+    assert_range(lambda value: INVALID_CALL.check_cache_preference("prefer", value), 0, 3)
 
 
 def test_a_preferred_cluster_is_held_to_the_kernels_launch_bounds():

@@ -3,6 +3,8 @@
 Limits that differ between GPUs are in the catalog. A test holds these to it.
 """
 
+LOG_FILE_VARIABLE = "CUDA_LOG_FILE"  # the driver says there why it refuses a call
+
 WARP_SIZE = 32
 MAX_THREADS_PER_BLOCK = 1024
 MAX_REGISTERS = 255  # per thread

@@ -186,7 +186,7 @@ _FUNCTION_ATTRIBUTES = {
     17: _Range("a shared memory mode", 0, _INT_MAX),
 }
 # By CUlaunchAttributeID.
-_OF_STREAMS, _CLUSTER, _DEPENDENT, _PREFERRED_CLUSTER, _UPDATABLE = 3, 4, 6, 11, 13
+_OF_STREAMS, _CLUSTER, _DEPENDENT, _UPDATABLE = 3, 4, 6, 13
 _LAUNCH_ATTRIBUTES = {
     5: _POLICY,
     _UPDATABLE: _Range("the flag for a device-updatable node", 0, 1),

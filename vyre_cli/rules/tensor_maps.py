@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import gt
 from typing import Literal, NamedTuple
 
 from vyre_cli.analysis.terms import vague
-from vyre_cli.model.cuda import FIRST_WITH_CLUSTERS, INVALID_VALUE
+from vyre_cli.model.cuda import FIRST_WITH_CLUSTERS, INVALID_VALUE, NOT_SUPPORTED
 from vyre_cli.model.device import Device
 from vyre_cli.model.findings import Finding
 from vyre_cli.model.text import dotted
@@ -72,6 +73,10 @@ class TensorMapInvalid(CallRule):
     def check_map(self, tensor_map: TensorMap, device: Device | None = None) -> Finding | None:
         """Return the first thing that is wrong with a descriptor, on a GPU or on every GPU."""
         return self._find_first(_list_needs(tensor_map, device))
+
+    def choose_error(self, device: Device) -> int:
+        """Return the CUresult with which a GPU refuses a descriptor."""
+        return INVALID_VALUE if device.clusters else NOT_SUPPORTED
 
     def check_address(self, address: int) -> Finding | None:
         """Check the address that `cuTensorMapReplaceAddress` is given."""
@@ -153,9 +158,22 @@ def _check_columns(it: TensorMap) -> Iterator[_Need]:
     for name, offsets in corners.items():
         for axis, offset in enumerate(offsets):
             yield _within(f"{name}[{axis}]", offset, -reach, reach - 1)
+    yield from _check_area(it)
     yield _within("channelsPerPixel", it.channels, 0, 256)
     yield _within("pixelsPerColumn", it.pixels, 0, 1024)
     yield from _check_row(it, "channelsPerPixel", it.channels)
+
+
+def _check_area(it: TensorMap) -> Iterator[_Need]:
+    """The corners move the two ends of each side of the image, and must leave some of it."""
+    axes = 1 if it.kind == "wide" else it.rank - 2
+    cuts = [low - high for low, high in zip(it.lower_corner, it.upper_corner, strict=False)][:axes]
+    sides = it.sizes[1 : len(cuts) + 1]
+    is_sound_in_reverse = all(map(gt, sides, reversed(cuts)))
+    doubt = "cuda.h lists the corners as D, H, W, and the sizes start with W"
+    for axis, (side, cut) in enumerate(zip(sides, cuts, strict=False)):
+        need = _Need(side > cut, f"side {axis} of the pixel box", side - cut, "1 or more")
+        yield need._replace(doubt=doubt) if is_sound_in_reverse else need
 
 
 def _check_row(it: TensorMap, field: str, elements: int) -> Iterator[_Need]:

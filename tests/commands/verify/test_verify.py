@@ -164,6 +164,15 @@ def test_a_driver_that_breaks_down_ends_the_run_and_saves_nothing(machine, scrip
     assert not Path("answers.json").exists()
 
 
+def test_a_call_that_cant_be_tried_is_undecided_and_saved_with_the_reason(machine):
+    vyre = machine(H100, script={"missing.cuStreamCreate": 1})
+    run = vyre("verify", "-o", "answers.json")
+    calls = saved()["calls"]
+    assert len(calls) > 50 and all("too old for cu" in c["untried"] for c in calls)
+    for each in run, vyre("verify", "answers.json"):
+        assert each.out.count(": not tried, since ") == len(calls)
+
+
 def test_a_terminal_is_shown_progress(machine):
     program = "from vyre_cli.cli import main, output; output._PATIENCE_SECONDS = 0; main.main()"
     ours, theirs = pty.openpty()

@@ -21,7 +21,6 @@ from vyre_cli.commands.verify.records import (
 from vyre_cli.model.cuda import (
     COOPERATIVE_LAUNCH_TOO_LARGE,
     INVALID_VALUE,
-    NOT_SUPPORTED,
     OUT_OF_MEMORY,
 )
 from vyre_cli.model.device import Device, stated_limits
@@ -39,7 +38,7 @@ from vyre_cli.programs.memory import estimate_context_bytes
 from vyre_cli.readers.capacities import list_product_totals
 from vyre_cli.readers.catalog import device_of
 from vyre_cli.readers.device_file import DEVICE_KEYS
-from vyre_cli.rules import RULES
+from vyre_cli.rules import RULES, TENSOR_MAP_INVALID
 from vyre_cli.rules.launch import function_limits
 from vyre_cli.search.judge import judge
 
@@ -99,12 +98,15 @@ def _memory(record: GpuTrials) -> Iterator[Comparison]:
 def _call(answer: CallAnswer, device: Device) -> Comparison:
     prediction, agrees = Prediction("ok", (), ()), not answer.error
     if finding := predict(answer.trial, device):
-        lacks_tma = answer.trial.tensor_map and not device.clusters
-        error = NOT_SUPPORTED if lacks_tma else finding.values.get("error", INVALID_VALUE)
+        error = finding.values.get("error", INVALID_VALUE)
+        if answer.trial.tensor_map:
+            error = TENSOR_MAP_INVALID.choose_error(device)
         status: Status = "blocked" if finding.severity == "error" else "unknown"
         prediction, agrees = Prediction(status, (finding.rule,), (error,)), answer.error == error
-    verdict = None if prediction.status == "unknown" else agrees
-    return Comparison("call", prediction, answer.error, verdict, call=answer.trial)
+    verdict = None if prediction.status == "unknown" or answer.why_untried else agrees
+    return Comparison(
+        "call", prediction, answer.why_untried or answer.error, verdict, call=answer.trial
+    )
 
 
 def _of_kernel(tried: KernelTrials, device: Device, resolver: Resolver) -> Iterator[Comparison]:

@@ -153,8 +153,9 @@ def _call(section: Section) -> CallAnswer:
     elif case not in SEQUENCES:
         attribute, value = section.need("setting", partial(_integers, lengths=(2,)))
         trial = trial._replace(setting=(attribute, value))
-    section.only(("gpu", "error", "log", *CallTrial._fields))
-    return CallAnswer(trial, section.need("error", _COUNT), section.get("log", text, ""))
+    section.only(("gpu", "error", "log", "untried", *CallTrial._fields))
+    log, why_untried = (section.get(key, text, "") for key in ("log", "untried"))
+    return CallAnswer(trial, section.need("error", _COUNT), log, why_untried)
 
 
 def _callback(section: Section) -> Event:

@@ -67,7 +67,7 @@ def _call(answer: CallAnswer) -> dict[str, object]:
     trial = answer.trial
     arguments = trial.tensor_map and {key: getattr(trial.tensor_map, key) for key in MAP_KEYS}
     said = {"tensor_map": arguments, "error": answer.error, "log": answer.log}
-    return _given(trial._asdict() | said)
+    return _given(trial._asdict() | said | {"untried": answer.why_untried})
 
 
 def _callback(event: Event) -> dict[str, object]:

@@ -11,6 +11,7 @@ from vyre_cli.commands.verify.kernels import PLAIN, SYMBOL, loadable, ptx_build
 from vyre_cli.commands.verify.launch_trials import plan_trials
 from vyre_cli.commands.verify.records import (
     CallAnswer,
+    CallTrial,
     DriverAnswer,
     GpuTrials,
     KernelTrials,
@@ -20,25 +21,24 @@ from vyre_cli.commands.verify.scene import Scene
 from vyre_cli.live.context import Context
 from vyre_cli.live.driver import DriverError, MissingCallError, call
 from vyre_cli.live.function import Function
-from vyre_cli.model.cuda import COOPERATIVE_LAUNCH_TOO_LARGE
-from vyre_cli.model.device import Device
+from vyre_cli.model.cuda import COOPERATIVE_LAUNCH_TOO_LARGE, LOG_FILE_VARIABLE
 from vyre_cli.model.gpu import Gpu
 from vyre_cli.model.kernel import DriverOccupancy
 from vyre_cli.model.progress import Progress
 from vyre_cli.model.shape import Shape
 
 _BLOCK_RUNS = (0, COOPERATIVE_LAUNCH_TOO_LARGE)
-_LOG_VARIABLE, _MOST_LOGGED_BYTES = "CUDA_LOG_FILE", 1000
+_MOST_LOGGED_BYTES = 1000
 
 
 @contextmanager
 def keep_driver_log() -> Iterator[None]:
     """Have the driver log to a file of vyre's, unless the user has one. Enter it before cuInit."""
     with ExitStack() as cleanup:
-        if not os.environ.get(_LOG_VARIABLE):
+        if not os.environ.get(LOG_FILE_VARIABLE):
             folder = tempfile.TemporaryDirectory(prefix="vyre-", ignore_cleanup_errors=True)
-            os.environ[_LOG_VARIABLE] = os.path.join(cleanup.enter_context(folder), "log")
-            cleanup.callback(os.environ.pop, _LOG_VARIABLE)
+            os.environ[LOG_FILE_VARIABLE] = os.path.join(cleanup.enter_context(folder), "log")
+            cleanup.callback(os.environ.pop, LOG_FILE_VARIABLE)
         yield
 
 
@@ -48,7 +48,7 @@ class _Refusal:
     code, log = 0, ""
 
     def __enter__(self) -> "_Refusal":
-        self._path = os.environ.get(_LOG_VARIABLE, "")
+        self._path = os.environ.get(LOG_FILE_VARIABLE, "")
         self._start = os.path.getsize(self._path) if os.path.isfile(self._path) else 0
         return self
 
@@ -73,7 +73,8 @@ def run_trials(gpu: Gpu, progress: Progress | None) -> GpuTrials:
                 if progress:
                     progress(f"{device.target}: {test_kernel.family}", done, len(trials))
                 kernels.append(try_kernel(context, test_kernel, shapes))
-            calls = tuple(_try_calls(context, device))
+            code = loadable([ptx_build(native(device), PLAIN)])
+            calls = tuple(_try_call(context, code, trial) for trial in plan_calls(device))
     version = gpu.management and gpu.management.driver_version
     return GpuTrials(device, version, tuple(kernels), calls, context_bytes)
 
@@ -86,14 +87,16 @@ def _measure_context(gpu: Gpu) -> int | None:
     return None
 
 
-def _try_calls(context: Context, device: Device) -> Iterator[CallAnswer]:
-    """Yield the answers. A trial is left out if the driver lacks a call, or can't set it up."""
-    code = loadable([ptx_build(native(device), PLAIN)])
-    for trial in plan_calls(device):
-        with suppress(DriverError, MissingCallError), Scene(context.load(code)) as scene:
+def _try_call(context: Context, code: bytes, trial: CallTrial) -> CallAnswer:
+    answer = None
+    try:
+        with Scene(context.load(code)) as scene:
             with _Refusal() as refusal:
                 scene.play(trial)
-            yield CallAnswer(trial, refusal.code, refusal.log)
+            answer = CallAnswer(trial, refusal.code, refusal.log)
+    except (DriverError, MissingCallError) as error:  # a failure to clean up changes no answer
+        return answer or CallAnswer(trial, 0, why_untried=error.message)
+    return answer
 
 
 def try_kernel(context: Context, test_kernel: TestKernel, shapes: list[Shape]) -> KernelTrials:

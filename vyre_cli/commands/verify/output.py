@@ -83,6 +83,8 @@ def _sentence(comparison: Comparison) -> str:
     if isinstance(predicted, Prediction):
         outcome = f"refuses it with error {answered}" if answered else "accepts it"
         sides = f"vyre says {_prediction(predicted)}, and the driver {outcome}"
+        if isinstance(answered, str):
+            sides = f"not tried, since {answered}"
     return ": ".join(
         filter(None, [_OUTCOMES[agrees], _family(comparison), "; ".join(about), sides])
     )

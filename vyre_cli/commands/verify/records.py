@@ -58,6 +58,7 @@ class CallAnswer(NamedTuple):
     trial: CallTrial
     error: int  # of the first call that failed
     log: str = ""
+    why_untried: str = ""  # the driver lacks a call, or the trial can't be set up
 
 
 class GpuTrials(NamedTuple):

@@ -14,7 +14,6 @@ from vyre_cli.model.cuda import (
     INVALID_VALUE,
     JIT_COMPILATION_DISABLED,
     NO_BINARY_FOR_GPU,
-    NOT_SUPPORTED,
 )
 from vyre_cli.model.findings import Finding
 from vyre_cli.model.kernel import Resources
@@ -189,7 +188,7 @@ class CallChecks:
             pixels=pixels,
         )
         finding = TENSOR_MAP_INVALID.check_map(tensor_map, self._device)
-        return finding and (finding, INVALID_VALUE if self._device.clusters else NOT_SUPPORTED)
+        return finding and (finding, TENSOR_MAP_INVALID.choose_error(self._device))
 
     def _check_map_address(self, call: str, address: int) -> _Outcome:
         return TENSOR_MAP_INVALID.check_address(address)
