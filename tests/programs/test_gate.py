@@ -175,6 +175,13 @@ def test_a_baseline_accepts_only_the_tests_that_failed_in_it(outcome, status, co
         assert bool(report.runs[0].failure) == bool(code)
 
 
+def test_a_baseline_doesnt_accept_a_test_that_now_fails_before_its_launches():
+    facts = {"ending": Ending(1), "tests": cases(a="failed", b="passed")}
+    before = run(in_test("a", SOUND), in_test("b", SOUND), **facts)
+    report = run(in_test("b", SOUND), in_test("b", SOUND), baseline=before, **facts)
+    assert (statuses(report), report.exit_code()) == (["unknown", "ok"], 3)
+
+
 def test_a_test_whose_refusal_is_silenced_is_not_ok():
     Path("serve.py").write_text("a()\n\nf(x)  # vyre: ignore\n")
     assert statuses(run(in_test("a", REFUSED), tests=cases(a="passed"))) == ["skipped"]

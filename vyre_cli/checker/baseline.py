@@ -6,10 +6,12 @@ finding of the baseline then stands for one finding of that kind, and no more.
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from math import inf
 from typing import NamedTuple
 
 from vyre_cli.analysis.positions import find_position
@@ -18,7 +20,7 @@ from vyre_cli.checker.targets import TargetLookup, from_flags
 from vyre_cli.model.device import model_of
 from vyre_cli.model.errors import InputError
 from vyre_cli.model.findings import Finding
-from vyre_cli.model.result import LoadResult, Report, Result, TargetRun
+from vyre_cli.model.result import LoadResult, Report, Result, TargetRun, count_launches
 from vyre_cli.model.text import join_some, pluralize, shorten
 from vyre_cli.readers.baselines import Baseline, GpuModel, ReportedFinding
 from vyre_cli.rules import RULES
@@ -178,10 +180,14 @@ def _name_new_kernels(result: Result, finding: Finding, names: list[str]) -> Res
 def _accept_failures(
     report: Report, baseline: Baseline, find_now: _FindGpu, find_before: _FindGpu
 ) -> None:
-    """Accept the tests that failed in the baseline too, and the runs in which no other fails."""
-    before = {(old.name, find_before(old.target), old.outcome) for old in baseline.tests}
+    """Accept the tests that fail no earlier than in the baseline, and the runs with no other."""
+    before = {(t.name, find_before(t.target), t.outcome): t.launches for t in baseline.tests}
+    launches = Counter[tuple[str | None, str]]()
+    for result in report.results if report.tests else ():
+        launches[result.source.test, result.target] += count_launches([result])
     for number, test in enumerate(report.tests):
-        if not test.has_ended_well and (test.name, find_now(test.target), test.outcome) in before:
+        needed = before.get((test.name, find_now(test.target), test.outcome), inf)
+        if not test.has_ended_well and launches[test.name, test.target] >= needed:
             report.tests[number] = test._replace(is_in_baseline=True)
     failing = {test.target for test in report.tests if test.is_unaccepted_failure}
     report.runs = [

@@ -226,3 +226,8 @@ class Report:
         if not self.allow_unknown:  # pytest's own exit code may be hidden, or accepted
             codes.update(3 for test in self.tests if test.is_unaccepted_failure)
         return 2 if self.errors else 1 if 1 in codes else 3 if 3 in codes else 0
+
+
+def count_launches(results: Iterable[Result]) -> int:
+    """Count how often a program made these launches, refused ones too."""
+    return sum(each.source.repeats or 0 for each in results if each.envelope.shape)

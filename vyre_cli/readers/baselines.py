@@ -37,6 +37,7 @@ class ReportedTest(NamedTuple):
     name: str
     target: str
     outcome: str
+    launches: int
 
 
 class Baseline(NamedTuple):
@@ -134,9 +135,9 @@ def _read_run(run: Any) -> ReportedRun:
 
 def _read_test(test: Any) -> ReportedTest:
     match test:
-        case {"id": str(name), "target": str(target), "outcome": str(outcome)}:
-            return ReportedTest(name, target, outcome)
-    raise ValueError("a test needs `id`, `target` and `outcome`")
+        case {"id": str(name), "target": str(target), "outcome": str(outcome), "launches": int(n)}:
+            return ReportedTest(name, target, outcome, n)
+    raise ValueError("a test needs `id`, `target`, `outcome` and `launches`")
 
 
 def _read_gpu(gpu: Any) -> tuple[str, GpuModel]:

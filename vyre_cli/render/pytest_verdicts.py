@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vyre_cli.model.findings import Status
 from vyre_cli.model.pytest_cases import PytestCase
-from vyre_cli.model.result import Report, Result
+from vyre_cli.model.result import Report, Result, count_launches
 from vyre_cli.render.view import View
 
 MADE_UP_COMPARISON = "it compared made-up values, which counts as a pass"
@@ -25,7 +25,7 @@ class PytestVerdict(NamedTuple):
 
     @property
     def launches(self) -> int:
-        return sum(each.source.repeats or 0 for each in self.results if each.envelope.shape)
+        return count_launches(self.results)
 
 
 def judge_tests(report: Report) -> list[PytestVerdict]:
