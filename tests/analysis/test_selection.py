@@ -186,3 +186,19 @@ def test_a_kernel_that_older_images_leave_out_is_for_newer_gpus(target, written_
 def test_the_newest_toolkit_in_a_zstd_fatbin_is_the_one_that_packed_it(builds, expected):
     images = [image("compute_80", in_zstd_fatbin=True, **build) for build in builds]
     assert chosen(gpu("a100"), *images).zstd_toolkit == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "arch", "driver", "is_unknown"),
+    [
+        ("t4", "sm_75", (13, 0), False),
+        ("t4", "sm_75", (12, 9), True),
+        ("v100", "sm_70", (12, 0), False),  # which CUDA 13 can't build for
+        ("v100", "sm_70", (11, 8), True),
+    ],
+)
+def test_a_build_logs_toolkit_may_be_the_newest_that_builds_for_its_gpu(
+    target, arch, driver, is_unknown
+):
+    selection = chosen(gpu(target, driver=driver), image(arch, from_log=True))
+    assert bool(selection.driver_unknown_reason) is is_unknown

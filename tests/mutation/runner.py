@@ -61,8 +61,8 @@ class Runner:
                 print(f"alive: {file.name}:{mutant.line}: {mutant.text}", file=sys.stderr)
             elif passed is not None:
                 killers.add(order[passed])
-        passed = forked(self._count_passes, file, source, list(killers))
-        assert passed == len(killers), f"{file} fails with no change"
+        for test in killers:
+            assert forked(self._count_passes, file, source, [test]), f"{test} fails with no change"
 
     def _count_passes(self, file, source, tests):
         """Put a source in a module's place, and count the tests that pass before one fails."""
@@ -142,6 +142,8 @@ def _modules_from(file):
         if name.startswith(("vyre_cli", "tests.")) and getattr(module, "__file__", None)
         if not name.startswith("tests.mutation")
     ]
+    # pytest lists a test's module before it runs it, and so before its helpers.
+    ours.sort(key=lambda module: module.__name__.rpartition(".")[2].startswith("test_"))
     return ours[[module.__file__ for module in ours].index(str(file)) :] if file else ours
 
 

@@ -3,6 +3,7 @@ import pytest
 from tests.rules.support import errors, fixes, found, gpu, image, verdict
 from vyre_cli.model.image import Extent, Payload
 from vyre_cli.model.shape import Requirement
+from vyre_cli.rules import DRIVER_TOO_OLD, NO_KERNEL_IMAGE
 
 CUDA_13 = image("sm_80", toolkit_major=13)
 PTX_8_7 = image("compute_80", ptx_version=(8, 7))
@@ -147,3 +148,24 @@ def test_a_plus_is_offered_the_gpus_own_cubin():
     launch = {"built": ["compute_75"], "requires": needing("sm_80+")}
     assert fixes("wrong-image", "l4", **launch) == [gencode(89, "11.8 or later")]
     assert fixes("wrong-image", "t4", **launch) == []
+
+
+@pytest.mark.parametrize(
+    ("built", "cubins"),
+    [
+        (["sm_80"], ["sm_80"]),
+        (["sm_80", "compute_90"], ["sm_80"]),
+        (["sm_80", "compute_75"], None),
+        (["sm_80", "unreadable_80"], None),
+        (["compute_90"], None),  # which doesn't load with or without the variable
+    ],
+)
+def test_forcing_the_jit_needs_ptx_for_the_gpu(built, cubins):
+    finding = NO_KERNEL_IMAGE.check_forced_jit(list(map(image, built)), gpu("a100"))
+    assert (finding and finding.values["available"]) == cubins
+
+
+@pytest.mark.parametrize(("driver", "required"), [((13, 0), None), ((12, 9), "13.0")])
+def test_a_runtime_needs_a_driver_of_its_major_version(driver, required):
+    finding = DRIVER_TOO_OLD.check_runtime(13, gpu("a100", driver=driver))
+    assert (finding and finding.values["required"]) == required

@@ -17,3 +17,11 @@ def test_a_rebuild_starts_from_the_newest_source_that_has_the_body():
 
 def test_a_guard_starts_at_the_oldest_architecture_that_has_the_body():
     assert fixes("t4", "sm_75", "sm_80", "sm_90") == ("launch only when cc >= 80",)
+
+
+def test_a_stub_without_a_real_body_anywhere_says_what_it_seems_to_do():
+    ((kernel, device),) = fleet(["t4"], built=["sm_75"])
+    for kind, seems in ("trap", "only to trap"), ("empty", "to do nothing"):
+        stubbed = kernel._replace(selection=kernel.selection._replace(stub=Stub(kind, ())))
+        (result,) = judge(entry(), [(stubbed, device)], SOURCE)
+        assert seems in result.findings[0].message

@@ -2,10 +2,12 @@
 
 import pytest
 
-from tests.rules.support import found, verdict
+from tests.rules.support import entry, fleet, found, verdict
 from tests.support import FIXTURES
+from vyre_cli.analysis.terms import least, most
 from vyre_cli.model.errors import InputError
 from vyre_cli.model.work import Work
+from vyre_cli.search.bindings import Bindings
 
 NAMES = {
     "block_x": 8,
@@ -91,3 +93,26 @@ def test_a_constant_that_cannot_be_read_is_unknown():
     result = verdict(**launch)
     assert result.status == "unknown"
     assert all("`bytes` can't be read" in finding.message for finding in result.findings)
+
+
+@pytest.mark.parametrize(
+    ("name", "smallest", "facts"),
+    [
+        ("constant('c')", 0, {"constant": lambda name: None}),
+        ("sizeof(T)", 1, {}),
+        ("ROWS", 0, {}),  # the capture of a kernel that can't be read
+        ("image_cc", 0, {"built": ["sm_90"]}),
+    ],
+)
+def test_a_name_that_cannot_be_read_may_be_as_small_as_any_of_its_kind(name, smallest, facts):
+    config = entry(template_args={"T": "Tile"})
+    number = Bindings(config, *fleet(["a100"], **facts)[0], {}).number("grid", name)
+    assert least(number) == smallest < most(number)
+
+
+def test_braces_that_name_no_capture_stay_in_a_constants_name():
+    sizes = {"size<8, {n}>": 48}
+    result = verdict(
+        grid="constant('size<{ROWS}, {n}>')", template_args={"ROWS": "8"}, constant=sizes.get
+    )
+    assert result.envelope.shape.grid[0] == 48

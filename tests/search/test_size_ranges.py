@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from tests.rules.support import entry, fleet, verdict
+from vyre_cli.search import size_ranges
 from vyre_cli.search.expansion import ExpandedLaunch
 from vyre_cli.search.size_ranges import BlockSizes, with_sizes
 
@@ -24,3 +25,14 @@ def test_only_an_opt_in_to_the_launchs_own_size_follows_it(opt_in, after):
     config = with_sizes(entry(dynamic_shared=100, max_dynamic_shared=opt_in), (2, 3, 4, 200))
     assert (config.grid, config.dynamic_shared) == ((2, 3, 4), 200)
     assert config.max_dynamic_shared == after
+
+
+def test_sizes_with_the_same_figures_are_computed_once(monkeypatch):
+    sizes, computed = range(48_001), []
+    launch = ExpandedLaunch(entry(block=512), *fleet(["a100"])[0], {}).first_launch()
+    monkeypatch.setattr(size_ranges, "occupancy_of", computed.append)
+    blocks = BlockSizes(launch, sizes)
+    # Four blocks fit into 164 KiB while each has at most 41, of which 1 is the driver's.
+    for size in sizes[::100]:
+        assert blocks.measure(size).blocks_per_sm == (4 if size <= 40 * 1024 else 3)
+    assert len(computed) <= 2 + len(sizes).bit_length()

@@ -16,7 +16,7 @@ _BACKSTOP_MS = 20_000  # for the few procedures that don't count theirs
 
 
 def smallest(nodes: list[Term], axes: Axes) -> dict[str, int] | None:
-    question = _Query(nodes, axes)
+    question = Query(nodes, axes)
     best = question.witness()
     if best is None:
         return None
@@ -37,14 +37,14 @@ def smallest(nodes: list[Term], axes: Axes) -> dict[str, int] | None:
 
 @lru_cache(maxsize=4096)
 def is_satisfiable(condition: Term, axes: Axes) -> bool:
-    return _Query(subterms(condition), axes).witness() is not None
+    return Query(subterms(condition), axes).witness() is not None
 
 
 def _index(values: Sequence[int], value: int) -> int:
     return values.index(value) if isinstance(values, range) else bisect_left(values, value)
 
 
-class _Query:
+class Query:
     """One condition in the solver, and the budget that all narrowings of it share."""
 
     def __init__(self, nodes: list[Term], axes: Axes) -> None:
