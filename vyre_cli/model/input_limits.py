@@ -55,6 +55,9 @@ SCAN_CALL_DEPTH = Limit("nested calls that a scan inlines", 100)
 SCAN_STEPS = Limit("statements that a scan runs from one function", 3_000_000)
 SCAN_HELPER_STEPS = Limit("statements that a scan runs in a call that launches nothing", 50_000)
 SCAN_REPEATED_STEPS = Limit("statements that a scan runs in all calls of one function", 200_000)
+SCAN_REREAD_STEPS = Limit(
+    "statements in an exported function that a scan reads for each caller", 500_000
+)
 SCAN_LOOP_TURNS = Limit("turns of a loop that a scan runs one by one", 70)
 SCAN_CONDITIONS = Limit("steps that a scan takes to combine one function's paths", 3_000_000)
 SCAN_SECONDS = Limit("CPU seconds that a scan spends reading one file's dump", 120)

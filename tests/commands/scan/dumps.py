@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.support import FIXTURES
 from tests.tools import TOOLS, present, tool
 from vyre_cli.commands.scan.hostcode.compiler import compile_host_code, make_command
-from vyre_cli.commands.scan.hostcode.dump import Dump
+from vyre_cli.commands.scan.hostcode.dump import VIRTUAL_LINE, Dump
 from vyre_cli.commands.scan.hostcode.unions import UNION_LINE
 from vyre_cli.commands.scan.records import CompileJob
 from vyre_cli.readers.binaries.elf import FLAGS, Elf
@@ -59,6 +59,8 @@ def trim_dump(text):
     fields = set(re.findall(r"[.>](\w+)D\.", "".join(parts)))
     unions = UNION_LINE.finditer(text)
     parts += (f"{u[0]}\n" for u in unions if len(fields & {*re.split("[ ,]", u[1])}) > 1)
+    virtuals = VIRTUAL_LINE.finditer(text)
+    parts += (f"{v[0]}\n" for v in virtuals if f"struct {v[1]}D." in "".join(f.text for f in own))
     text = "".join(parts).replace(str(SOURCES), HERE)
     return re.sub(r"\[/[^\[\]\n]*:\d+:\d+[^\[\]\n]*\] ?", "", text)
 

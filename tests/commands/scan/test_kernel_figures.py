@@ -147,3 +147,39 @@ def test_an_intrinsic_that_needs_optimization_still_compiles(vyre):
     )
     (limit,) = site_of(vyre("scan", "a.cu", "-t", "t4", "-f", "json"), "dot")["limits"]
     assert (limit["severity"], limit["rule"]) == ("error", "block-exceeds-kernel-max")
+
+
+def test_device_code_that_doesnt_compile_for_a_gpu_is_told_once(vyre):
+    write(
+        "a.cu",
+        """
+        #if __CUDA_ARCH__ == 900
+        #error not for Hopper
+        #endif
+        __global__ void k() {}
+        void one(int n) { k<<<1, n>>>(); }
+        void two(int n) { k<<<2, n>>>(); }
+        """,
+    )
+    run = vyre("scan", "a.cu", "-t", "t4,h100", "-f", "text")
+    assert run.code == 3 and run.out.count("figures can't be read for sm_90\n") == 2
+    assert (run.out + run.err).count("a.cu doesn't compile") == 1 and "Hopper" in run.err
+
+
+@pytest.mark.parametrize("value", ["1", "elsewhere()"])
+def test_a_relocatable_template_has_its_static_shared_memory(vyre, value):
+    write(
+        "a.cu",
+        f"""
+        __device__ float elsewhere();
+        template <int N> __global__ void k(float *out) {{
+            __shared__ float tile[N];
+            tile[threadIdx.x] = *out + {value};
+            __syncthreads();
+            *out = tile[(int)out[1]];
+        }}
+        void launch(float *out, int n) {{ k<4096><<<1, 32, n>>>(out); }}
+        """,
+    )
+    run = vyre("scan", "a.cu", "-t", "t4", "--bound", "n=40000", "-f", "text", "--", "-rdc", "true")
+    assert f"fails from n = {49152 - 4 * 4096 + 1}:" in run.out

@@ -216,7 +216,15 @@ def test_a_limit_that_is_new_or_lower_is_an_error(scan, heads, code, remark):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", '{"results": []}', '{"sites": [3]}', '{"version": 2, "sites": []}']
+    "text",
+    [
+        "",
+        "[]",
+        '{"results": []}',
+        '{"sites": [3]}',
+        '{"version": 2, "sites": []}',
+        '{"sites": [], "functions": [1]}',
+    ],
 )
 def test_a_file_that_is_no_baseline_is_refused(scan, text):
     Path("old.json").write_text(text)

@@ -29,7 +29,7 @@ def test_each_format(report, form):
 def test_many_notes_fold_into_a_line_for_each_file(report, monkeypatch):
     monkeypatch.setattr(scan_groups, "_MOST_NOTES", 2)
     (line,) = (each for each in report().out.splitlines() if "43: note: k_batched, k_tiled" in each)
-    assert line.endswith("(3 sites): grid y from heads = 65536 [grid-axis-exceeded]")
+    assert line.endswith("(3 sites): grid y from heads = 65536 or others [grid-axis-exceeded]")
     assert "k_partial: grid z from slices = 65536" in report("-f", "table").out
 
 

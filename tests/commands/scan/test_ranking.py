@@ -5,15 +5,17 @@ import pytest
 from vyre_cli.cli.output import view_for
 from vyre_cli.commands.scan.groups import group_limits
 from vyre_cli.commands.scan.input_roles import drop_free_tests
+from vyre_cli.commands.scan.launch_formulas import keep_related_tests, measure_demand
 from vyre_cli.commands.scan.output import render_scan, render_text
-from vyre_cli.commands.scan.records import HostLaunch, LaunchLimit, ScannedSite, list_names
-from vyre_cli.commands.scan.report import ScanReport
-from vyre_cli.commands.scan.site_limits import (
-    SiteProblem,
-    find_limits,
-    keep_related_tests,
-    measure_demand,
+from vyre_cli.commands.scan.records import (
+    SEVERITIES,
+    HostLaunch,
+    LaunchLimit,
+    ScannedSite,
+    list_names,
 )
+from vyre_cli.commands.scan.report import ScanReport
+from vyre_cli.commands.scan.site_limits import SiteProblem, find_limits
 from vyre_cli.commands.scan.sites import InputPatterns
 from vyre_cli.model.errors import InputError
 from vyre_cli.model.spec import Bound
@@ -186,3 +188,83 @@ def test_registers_are_read_only_for_a_block_that_can_be_large(block, threads):
 )
 def test_only_a_test_that_another_input_can_always_meet_is_left_out_of_a_search(guard, kept):
     assert drop_free_tests(guard, {"n"}) == kept
+
+
+def rank(launch, bounds=(), **inputs):
+    launch = launch._replace(inputs=launch.inputs | inputs)
+    facts = InputPatterns().match_facts(launch, {})
+    limits = find_limits(
+        SiteProblem(launch, [(catalog_device("t4"), None)], dict(bounds), facts)
+    ).limits
+    found = [(each.severity, dict(each.vars)) for each in limits if each.severity != "hidden"]
+    return min(found, key=lambda each: (SEVERITIES.index(each[0]), *each[1].values()), default=None)
+
+
+@pytest.mark.parametrize(
+    ("members", "bounds", "severity"),
+    [(("n",), {}, "warning"), (("n", "m"), {}, "note"), (("n", "m"), {"m": Bound(2**14)}, "error")],
+)
+def test_shared_memory_that_only_members_decide_is_a_note(members, bounds, severity):
+    launch = make_launch(shared="n * m * 4")._replace(members=members)
+    assert rank(launch, bounds) == (severity, {"n": 1, "m": 12289})
+
+
+@pytest.mark.parametrize(
+    ("bounds", "worst"),
+    [({}, "warning"), ({"n": Bound(1026)}, "error"), ({"n": Bound(1025)}, None)],
+)
+def test_a_limit_on_a_loops_turn_names_the_input_that_ends_the_loop(bounds, worst):
+    launch = make_launch(block="max(t, 1)")._replace(guard=("t < n",), counters=("t",))
+    assert rank(launch, bounds, n="n") == (worst and (worst, {"t": 1025, "n": 1026}))
+
+
+@pytest.mark.parametrize(("whole", "is_shown"), [("t.elements()", False), ("u.elements()", True)])
+def test_a_count_of_elements_is_a_multiple_of_its_own_objects_sizes(whole, is_shown):
+    assert bool(rank(make_launch(grid="n / m"), n=whole, m="t.cols")) is is_shown
+
+
+def test_a_guard_on_the_most_that_an_opt_in_gives_doesnt_excuse_a_missing_one():
+    launch = make_launch(shared="n * 4")._replace(guard=("n * 4 <= most",))
+    assert rank(launch, most="get_shmem_block_optin()") == ("warning", {"n": 12289})
+
+
+def test_shared_memory_is_shown_to_fail_with_a_block_that_fits():
+    launch = make_launch(block="m", shared="min(n, 4) * m * 16")
+    problem = SiteProblem(
+        launch._replace(inputs={"n": "n", "m": "m"}), [(catalog_device("t4"), None)], {}, {}
+    )
+    (limit,) = (each for each in find_limits(problem).limits if each.rule.endswith("opt-in"))
+    assert limit.vars == {"n": 4, "m": 49152 // 64 + 1}
+
+
+@pytest.mark.parametrize(("guard", "severity"), [((), "error"), (("t != 1000",), "warning")])
+def test_a_loop_goes_as_far_as_its_bound_unless_a_turn_may_end_the_program(guard, severity):
+    launch = make_launch(block="t + m")._replace(guard=("t < n", *guard), counters=("t",))
+    assert rank(launch, {"n": Bound(4096)}, n="n")[0] == severity
+
+
+def test_a_member_that_only_chooses_a_size_excuses_nothing():
+    launch = make_launch(shared="100000 if n > 0 else 0")._replace(members=("n",))
+    assert rank(launch) == ("warning", {"n": 1})
+
+
+@pytest.mark.parametrize(
+    ("text", "is_the_limit"),
+    [
+        *((each, True) for each in ("getMaxSharedMemoryPerBlockOptin(device)", "max_smem_optin()")),
+        *((each, False) for each in ("needs_smem_optin()", "get_smem_no_optin()")),
+        *((each, False) for each in ("get_smem_optin_kb()", "plan.sharedBytesToOptIn()")),
+    ],
+)
+def test_only_a_plain_query_stands_for_the_most_that_an_opt_in_gives(text, is_the_limit):
+    facts = InputPatterns().match_facts(make_launch()._replace(inputs={"n": text}), {})
+    assert facts == ({"n": "shared_optin"} if is_the_limit else {})
+
+
+def test_a_loop_with_no_known_end_is_no_error_within_the_bounds():
+    launch = make_launch(block="t + m")._replace(counters=("t",))
+    assert rank(launch, {"m": Bound(64)})[0] == "warning"
+
+
+def test_half_of_a_block_that_is_passed_through_is_no_warning():
+    assert rank(make_launch(block="x / 2"))[0] == "note"

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from vyre_cli.commands.scan.launch_formulas import keep_related_tests
 from vyre_cli.commands.scan.records import HostLaunch, list_names, list_sizes
-from vyre_cli.commands.scan.site_limits import keep_related_tests
 from vyre_cli.model.input_limits import FORMULA_CHARACTERS, VARS
 
 _NUMBER = re.compile(r"(?<![\w.])(\d+)\b")

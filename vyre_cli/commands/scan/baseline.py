@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from vyre_cli.checker.targets import TargetLookup, from_flags
 from vyre_cli.commands.scan.records import NOT_FOLLOWED, HostLaunch, LaunchLimit, ScannedSite
@@ -16,11 +16,13 @@ from vyre_cli.readers.files import read_json
 from vyre_cli.readers.toml_document import FORMAT_VERSION
 
 
-def read_baseline(path: str, devices: Sequence[Device], lookup: TargetLookup) -> list[ScannedSite]:
-    """Return the sites of a report, with no more of each than a comparison needs.
+class ScanBaseline(NamedTuple):
+    sites: list[ScannedSite]  # with no more of each than a comparison needs
+    functions: frozenset[str]  # the symbols of those that it followed into other files
 
-    Its GPUs get the names that `devices` have for them.
-    """
+
+def read_baseline(path: str, devices: Sequence[Device], lookup: TargetLookup) -> ScanBaseline:
+    """Read an earlier report. Its GPUs get the names that `devices` have for them."""
 
     @cache
     def rename(target: str) -> list[str]:
@@ -33,9 +35,10 @@ def read_baseline(path: str, devices: Sequence[Device], lookup: TargetLookup) ->
     match read_json(path, input_limits.COMPILE_COMMANDS_BYTES):
         case {"version": version} if version != FORMAT_VERSION:
             problem = f"format version {version!r} is not the {FORMAT_VERSION} that this vyre reads"
-        case {"sites": [*sites]}:
+        case {"sites": [*sites], **rest}:
             try:
-                return [_read_site(site, rename) for site in sites]
+                functions = _read_functions(rest.get("functions", []))
+                return ScanBaseline([_read_site(site, rename) for site in sites], functions)
             except ValueError as error:
                 problem = str(error)
         case _:
@@ -63,6 +66,12 @@ def _read_site(site: Any, rename: Callable[[str], list[str]]) -> ScannedSite:
             undecided = ("a rule",) if site.get("undecided") else ()
             return ScannedSite(launch, tuple(_read_limits(limits, rename)), undecided)
     raise ValueError("a site needs `path`, `line`, `kernel` and `limits`")
+
+
+def _read_functions(symbols: object) -> frozenset[str]:
+    if isinstance(symbols, list) and all(isinstance(each, str) for each in symbols):
+        return frozenset(symbols)
+    raise ValueError("`functions` must be a list of symbols")
 
 
 def _read_sizes(sizes: object) -> tuple[str, ...]:

@@ -99,6 +99,8 @@ def _scan(
                 is_live = not bar or (log.is_the_report and not sys.stdout.isatty())
                 show_part = log.show_findings if is_live else None
                 report = run_scan(options, bar or log.show_progress, show_part)
+                if is_live and report.compiles > 1 and not log.is_the_report:
+                    log.show_findings(report)  # those that had to wait
         view, code = view_for(flags.verbose, flags.output), report.exit_code()
         rest = render_text(report, view_for(False), log.is_new)
         shows_unknown = form not in ("json", "envelope") if is_printed else code != 0

@@ -1,6 +1,6 @@
 """`vyre scan`: read the launch sites of source files, and find the limits of each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from hashlib import sha256
 
 from vyre_cli.checker.checker import Checker
@@ -50,9 +50,11 @@ def run_scan(
             _scan(options, checker, report, progress, show_part)
     except InputError as error:
         report.errors += error.errors if isinstance(error, SpecError) else [error]
-    is_doubtful = any(_lacks_opt_in(site, limit) for site in report.sites for limit in site.limits)
+    is_doubtful = report.may_share_functions or any(
+        _lacks_opt_in(site, limit) for site in report.sites for limit in site.limits
+    )
     if is_doubtful and options.changed and not options.scans_unchanged:
-        # The opt-in may be in a file that the commit leaves alone.
+        # A file that the commit leaves alone may have the opt-in, the function or its caller.
         return run_scan(options._replace(scans_unchanged=True), progress, show_part)
     return report
 
@@ -89,11 +91,13 @@ def _scan(
             elif unread and each.is_shared:
                 site = _doubt_opt_in(site, unread)
             site = _mark_unknown(site, reason)
+            if baseline:
+                site = _doubt_lost_calls(site, baseline.functions)
             into.sites.append(_without_excluded(site, devices, exclude))
         into.sites = drop_vague_special_cases(into.sites)
         apply_ignores(into, spec.ignore)
         if baseline is not None:
-            apply_baseline(into, baseline)
+            apply_baseline(into, baseline.sites)
 
     launch_set = LaunchSet(inputs, report)
     for done, added in enumerate(
@@ -101,10 +105,12 @@ def _scan(
     ):
         if show_part and added and done < report.compiles:
             part = ScanReport(strict=options.strict)
-            judge([each for each in added if each.launch.read != "none"], part)
+            # A later file may have the formula of a function that a launch calls.
+            judge([e for e in added if e.launch.read != "none" and not e.launch.calls], part)
             part.sites = list(map(_keep_settled, part.sites))
             show_part(part)
     launches = launch_set.list_launches()
+    report.may_share_functions = launch_set.may_share_functions()
     if not (launches or report.errors or options.changed):
         raise InputError(f"no launch site in {pluralize(report.files, 'file')}")
     is_all_read = not (report.errors or options.changed)
@@ -125,6 +131,17 @@ def _mark_unknown(site: ScannedSite, reason: str | None) -> ScannedSite:
     if not reason or site.launch.read != "full":
         return site
     return site._replace(launch=site.launch._replace(read="partial", reason=reason))
+
+
+def _doubt_lost_calls(site: ScannedSite, followed: Collection[str]) -> ScannedSite:
+    """Drop the limits that rest on a call which only the baseline could follow."""
+    inputs = site.launch.inputs
+    for name, (symbol, *_) in site.launch.calls.items():
+        if symbol in followed and name in inputs:
+            limits = tuple(each for each in site.limits if inputs[name] not in each.vars)
+            reason = f"the baseline follows {inputs[name]}, and this scan can't"
+            site = _mark_unknown(site._replace(limits=limits), reason)
+    return site
 
 
 def _lacks_opt_in(site: ScannedSite, limit: LaunchLimit) -> bool:

@@ -111,8 +111,8 @@ def _list_occurrences(
     occurrence = _SiteOccurrence((launch.path, launch.line, size), launch.entry, formula)
     if not limit:
         yield _find_kind(site), occurrence
-    for target in limit.targets if limit else ():
-        assert limit
+        return
+    for target in limit.targets:
         yield (*_find_kind(site), limit.rule, limit.part, target), occurrence
 
 

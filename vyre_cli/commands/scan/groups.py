@@ -1,5 +1,6 @@
 """The limits of a scan in groups and in words, as all formats show them."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
@@ -134,7 +135,10 @@ def describe_file_notes(groups: list[LimitGroup]) -> str:
     for part, limit in sorted(firsts.items()):
         sizes = {name: size for name, size in limit.vars.items() if size > 1}
         verb = "from" if RULES[limit.rule].grows_with_size else "fails at"
-        parts.append(f"{part} {verb} {format_vars(sizes or dict(limit.vars))}")
+        differ = any(g.limit.part == part and g.limit.vars != limit.vars for g in groups)
+        parts.append(
+            f"{part} {verb} {format_vars(sizes or dict(limit.vars))}{' or others' * differ}"
+        )
     launches = tuple(launch for group in groups for launch in group.launches)
     return f"{name_kernels(groups[0]._replace(launches=launches))}: {', '.join(parts)}"
 
@@ -236,7 +240,7 @@ def list_notices(report: ScanReport, *, verbose: bool, with_unknown: bool = Fals
             f"{join_some(paths, len(paths) if verbose else 3)}"
         )
     if names := [name for _, name in report.unreached]:
-        short = (name if verbose else name.partition("<")[0] for name in names)
+        short = names if verbose else (re.sub("<.*", "<...>", name) for name in names)
         listed = join_some(short, len(names) if verbose else 4)
         unread.append(f"no launch was found for {pluralize(len(names), 'kernel')}: {listed}")
     return [*dict.fromkeys(report.notices), *unread]

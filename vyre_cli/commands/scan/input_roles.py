@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -101,14 +101,15 @@ class InputRoles:
         self.subtracted = {
             name for n in steps if isinstance(n.op, ast.Sub) for name in _list_amounts(n.right)
         }
+        # Those that are divided by one of their own factors, as in `t.elements() / t.cols`.
+        self.multiples = {name for step in steps for name in _list_multiples(step, launch.inputs)}
         self.queries = {
             name for name, text in launch.inputs.items() if "." not in text and text.endswith("()")
         }
         # Those that a caller or a query chose for the launch, and that are no size of the data.
         self.settings = self.queries | _list_settings(launch, sizes, self.amounts)
-        # Whether the grid is a whole dim3 that other code made, as `grid_for(n)` in another file.
-        x, y, z = (launch.inputs.get(formula, "") for formula in launch.grid)
-        self.is_grid_given = x.endswith(".x") and (y, z) == (f"{x[:-1]}y", f"{x[:-1]}z")
+        self.is_grid_given = _is_given(launch, launch.grid)
+        self.is_block_given = _is_given(launch, launch.block)
         # Those that look like the GPU's. An architecture chooses between sizes, and isn't one.
         self.facts = {
             name
@@ -116,6 +117,24 @@ class InputRoles:
             if (_A_PROPERTY.search(text) if name in self.amounts else may_be_of_the_gpu(text))
         }
         self.tests_negatives = any(_tests_negatives(n) for tree in guard for n in ast.walk(tree))
+
+
+def _list_multiples(step: ast.BinOp, texts: Mapping[str, str]) -> list[str]:
+    match step:
+        case ast.BinOp(ast.Name(whole), ast.Div(), divisor) if texts.get(whole, "").endswith(")"):
+            owners = {
+                word
+                for name in _list_amounts(divisor)
+                for word in list_names(texts.get(name, ""))[:1]
+            }
+            return [whole] if owners.intersection(list_names(texts[whole])) else []
+    return []
+
+
+def _is_given(launch: HostLaunch, sizes: Sequence[str]) -> bool:
+    """Tell whether some sizes are a whole dim3 that other code made, as `grid_for(n)` does."""
+    x, y, z = (launch.inputs.get(formula, "") for formula in sizes)
+    return x.endswith(".x") and (y, z) == (f"{x[:-1]}y", f"{x[:-1]}z")
 
 
 def _list_settings(launch: HostLaunch, sizes: list[ast.expr], amounts: set[str]) -> set[str]:
@@ -149,9 +168,9 @@ def _list_amounts(node: ast.AST) -> Iterator[str]:
 
 
 def _list_factors(node: ast.expr) -> list[str]:
-    """Return the input that a size is, as it stands or times a number."""
+    """Return the input that a size is, as it stands, or times or over a number."""
     match node:
-        case ast.Name(name) | ast.BinOp(ast.Name(name), ast.Mult(), ast.Constant()):
+        case ast.Name(name) | ast.BinOp(ast.Name(name), ast.Mult() | ast.Div(), ast.Constant()):
             return [name]
     return []
 

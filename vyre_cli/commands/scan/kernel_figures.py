@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,11 +22,11 @@ from vyre_cli.commands.scan.hostcode.compiler import (
     compile_ptx,
     list_architectures,
 )
+from vyre_cli.commands.scan.launch_formulas import LaunchDemand, measure_demand
 from vyre_cli.commands.scan.records import Figures, HostLaunch
-from vyre_cli.commands.scan.site_limits import LaunchDemand, measure_demand
 from vyre_cli.model.cuda import SHARED_BYTES_WITHOUT_OPT_IN, SMALL_PARAMETER_BYTES
 from vyre_cli.model.errors import InputError
-from vyre_cli.model.kernel import Resources, has_register_cap
+from vyre_cli.model.kernel import Resources, has_register_cap, upper_bounds_of
 
 _THREADS_THAT_ALWAYS_FIT = 256  # at 255 registers each
 _REGISTERS_THAT_ALWAYS_FIT = 64  # in a block of 1024 threads
@@ -105,8 +105,7 @@ class FigureReader:
         try:
             return {key: self._trim(key, each) for key, each in self._read_for(own, sm).items()}
         except InputError as error:
-            reason = f"the kernel's own figures can't be read for sm_{sm}: it {error.message}"
-            return dict.fromkeys(self._demands, reason)
+            return dict.fromkeys(self._demands, error.message)
 
     def _read_for(self, arch: str, sm: int) -> dict[str, Figures]:
         kernels = {symbol: self._code.kernels[symbol] for symbol in self._demands}
@@ -152,9 +151,13 @@ class FigureReader:
         real = str(newest) if arch.isdigit() else arch
         cubin = assemble_ptx(self._command, ptx, real, names.values())
         built = Cubin(Path(cubin).read_bytes()).kernels()
-        return kernels | {
-            symbol: _list_figures(built[name]) for symbol, name in names.items() if name in built
-        }
+        for symbol, name in names.items():
+            if resources := built.get(name):
+                if upper_bounds_of(resources):  # the linker adds the shared memory of templates
+                    static = max(resources.static_shared, declared[name].get("static_shared", 0))
+                    resources = replace(resources, static_shared=static)
+                kernels[symbol] = _list_figures(resources)
+        return kernels
 
     def _trim(self, symbol: str, figures: Figures) -> Figures:
         """Drop the figures that can't matter, so that a template's instances share one search."""

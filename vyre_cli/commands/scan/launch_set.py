@@ -9,6 +9,7 @@ from vyre_cli.commands.scan.hostcode.cache import ScanCache
 from vyre_cli.commands.scan.hostcode.compiler import NvccCommand, make_command
 from vyre_cli.commands.scan.hostcode.source_files import ReadSource, read_sources
 from vyre_cli.commands.scan.inputs import HEADERS, ScanInputs
+from vyre_cli.commands.scan.linked_calls import link_calls
 from vyre_cli.commands.scan.records import NOT_FOLLOWED, NOT_REACHED, Figures, HostLaunch
 from vyre_cli.commands.scan.report import ScanReport
 from vyre_cli.commands.scan.written_launches import list_written_launches, may_opt_in
@@ -47,6 +48,7 @@ class LaunchSet:
         self._defined: dict[str, dict[str, _BySm]] = {}
         self._opt_ins: dict[str, dict[str, str]] = {}
         self._large_clusters: dict[str, dict[str, str]] = {}
+        self._functions: dict[str, set[str]] = {}  # the formulas that files give each symbol
         self._kernels: set[str] = set()
         self.alone: list[HostLaunch] = []
 
@@ -84,7 +86,11 @@ class LaunchSet:
 
     def list_launches(self) -> list[FoundLaunch]:
         """Return the distinct launches of all the files that were read, in order."""
-        found = list(map(self._join, self._found.values()))
+        functions = self._choose_functions()
+        self._report.functions = sorted(functions)
+        self.alone = [link_calls(each, functions) for each in self.alone]
+        joined = map(self._join, self._found.values())
+        found = [each._replace(launch=link_calls(each.launch, functions)) for each in joined]
         # A header's site or kernel may be idle in one file, and launched from another.
         read = [each for each in found if each.launch.read != "none"]
         lines, kernels = {each.launch[:2] for each in read}, {each.launch.kernel for each in read}
@@ -99,6 +105,19 @@ class LaunchSet:
         ]
         left_out = map(FoundLaunch, self._list_left_out({each.launch[:2] for each in found}))
         return sorted([*read, *unread.values(), *left_out], key=lambda each: each.launch[:3])
+
+    def _choose_functions(self) -> dict[str, str]:
+        """Return the formulas of the functions that launches call, where no two files differ."""
+        called = {call[0] for each in self._found.values() for call in each.launch.calls.values()}
+        return {
+            symbol: min(formulas)
+            for symbol, formulas in self._functions.items()
+            if symbol in called and len(formulas) == 1 and NOT_FOLLOWED not in formulas
+        }
+
+    def may_share_functions(self) -> bool:
+        """Tell whether the files that were read define or call functions of numbers for others."""
+        return bool(self._functions) or any(each.launch.calls for each in self._found.values())
 
     def find_unread_opt_in(self) -> str | None:
         """Return a file that was not read, and that may opt in for the kernels of the others."""
@@ -167,6 +186,8 @@ class LaunchSet:
             self._defined.setdefault(symbol, {})[path] = find_figures(symbol)
         for symbol, size in host_file.opt_ins:
             self._opt_ins.setdefault(symbol, {})[path] = size
+        for symbol, formula in host_file.functions:
+            self._functions.setdefault(symbol, set()).add(formula)
         for symbol in host_file.non_portable_clusters:
             self._large_clusters.setdefault(symbol, {})[path] = ""
         self.alone += (each._replace(path=self._show(each.path)) for each in host_file.alone)

@@ -81,6 +81,7 @@ def _json(report: ScanReport, view: View) -> Iterator[str]:
         sites=map(_site, report.sites),
         unreached=({"path": path, "kernel": kernel} for path, kernel in report.unreached),
         left_out=report.left_out,
+        functions=report.functions,
         errors=list_errors(report),
         notices=dict.fromkeys(report.notices),
     )

@@ -48,9 +48,13 @@ class HostLaunch(NamedTuple):
     read: ReadStatus = "none"
     reason: str | None = None  # why it is not read in full
     counters: tuple[str, ...] = ()  # the inputs that count a loop's turns
+    members: tuple[str, ...] = ()  # those that are parts of the object whose method `entry` is
     is_special_case: bool = False  # `entry` gets here through a function that is read alone too
     switches: tuple[str, ...] = ()  # inputs that other code sets, and that choose another launch
     has_unread_check: bool = False  # a condition that is left out may be one on its sizes
+    # The inputs that are calls on numbers into other files, each as a symbol and the arguments.
+    calls: Mapping[str, Sequence[str]] = {}
+    argument_inputs: Mapping[str, str] = {}  # the inputs of those arguments
 
 
 class HostFile(NamedTuple):
@@ -63,6 +67,7 @@ class HostFile(NamedTuple):
     non_portable_clusters: tuple[str, ...] = ()
     # For `init`: where callers give a site different sizes, the launches of its function alone.
     alone: tuple[HostLaunch, ...] = ()
+    functions: tuple[tuple[str, str], ...] = ()  # exported ones by symbol, each with its formula
 
 
 class LaunchLimit(NamedTuple):
@@ -147,6 +152,11 @@ def list_sizes(launch: HostLaunch) -> list[str]:
 def list_names(formula: str) -> list[str]:
     """Return the words of a formula in order: its inputs, built-in names and functions."""
     return _NAME.findall(formula)
+
+
+def name_parameter(number: int) -> str:
+    """Return what a function's formula calls a parameter."""
+    return f"_{number}"
 
 
 def spell_formula(formula: str, inputs: Mapping[str, str]) -> str:

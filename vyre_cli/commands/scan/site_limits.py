@@ -4,11 +4,10 @@ A site's inputs have no ranges, so nearly every launch fails at some size. Each 
 how likely that size is.
 """
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, reduce
-from itertools import count
+from functools import reduce
+from math import prod
 from operator import and_
 from typing import NamedTuple
 
@@ -23,21 +22,21 @@ from vyre_cli.analysis.terms import (
     substitute,
 )
 from vyre_cli.commands.scan.guarded_points import Guard, list_vars
-from vyre_cli.commands.scan.input_roles import InputRoles, drop_free_tests, may_be_of_the_gpu
+from vyre_cli.commands.scan.input_roles import InputRoles
+from vyre_cli.commands.scan.launch_formulas import LARGEST_INPUT, OF_THE_KERNEL, make_config
 from vyre_cli.commands.scan.records import (
-    NOT_FOLLOWED,
     HostLaunch,
     LaunchLimit,
     LimitSeverity,
     list_names,
     list_sizes,
+    spell_formula,
 )
 from vyre_cli.model.device import Device
 from vyre_cli.model.errors import InputError
 from vyre_cli.model.kernel import ResolvedKernel, Resources
-from vyre_cli.model.request import Formula3, LaunchConfig, Let
 from vyre_cli.model.spec import Bound
-from vyre_cli.readers.catalog import architecture_device, architectures
+from vyre_cli.model.text import shorten
 from vyre_cli.rules import COUNT_OVERFLOW, LAUNCH_RULES, LOAD_RULES
 from vyre_cli.rules.base import Rule, Violation
 from vyre_cli.search.bindings import Bindings
@@ -45,10 +44,10 @@ from vyre_cli.search.expansion import ExpandedLaunch
 from vyre_cli.search.points import smallest
 from vyre_cli.search.space import Space, UndecidedError, first_point, variables
 
-LARGEST_INPUT = 2**40
 USUAL_SIZE = 16_384  # shared memory that fails with inputs up to here is a warning
 USUAL_COUNT = 2**23  # and the rest but grid x, a note
 _LARGEST_INT = 2**31 - 1  # a block that fails with inputs up to here is a warning
+_LONGEST_BRANCH = 120
 
 # A size that is past 32 bits breaks another rule first.
 _RULES = [
@@ -56,7 +55,6 @@ _RULES = [
     for rule in LAUNCH_RULES
     if rule.severity == "error" and rule not in (*LOAD_RULES, COUNT_OVERFLOW)
 ]
-_OF_THE_KERNEL = frozenset({"registers", "max_threads", "blocks_per_sm"})
 _PARTS = {"block": "block", "dynamic_shared": "shared memory"}
 
 
@@ -73,60 +71,6 @@ class SiteProblem(NamedTuple):
 class SiteLimits(NamedTuple):
     limits: tuple[LaunchLimit, ...]
     undecided: tuple[str, ...]
-
-
-class LaunchDemand(NamedTuple):
-    """The most that a launch can ask of its kernel."""
-
-    threads: int
-    shared_bytes: int  # dynamic, or opted in to
-    needs_all_figures: bool  # it is cooperative, or its sizes come from the kernel's
-
-
-def measure_demand(launch: HostLaunch) -> LaunchDemand:
-    words = list_names(" ".join([*list_sizes(launch), *launch.guard]))
-    needs_all = launch.cooperative or not {*_OF_THE_KERNEL, "static_shared"}.isdisjoint(words)
-    sizes = launch.block, launch.dynamic_shared, launch.max_dynamic_shared
-    return LaunchDemand(*_measure_block(*sizes, tuple(launch.inputs)), needs_all)
-
-
-@lru_cache(maxsize=256)
-def _measure_block(
-    block: tuple[str, ...], shared: str, opt_in: str | None, inputs: tuple[str, ...]
-) -> tuple[int, int]:
-    """Return the most threads and shared bytes that formulas give, on any GPU."""
-    launch = HostLaunch("", 0, "", block=block, dynamic_shared=shared, max_dynamic_shared=opt_in)
-    config, threads, size = _make_config(launch, {}), 0, 0
-    point = variables(dict.fromkeys(inputs, range(LARGEST_INPUT + 1)))
-    kernel = ResolvedKernel("kernel", Resources(), "given")
-    by_gpu = any(
-        name not in inputs for name in list_names(" ".join([*block, shared, opt_in or ""]))
-    )
-    for capability in architectures() if by_gpu else [max(architectures())]:
-        try:
-            found = Bindings(config, kernel, architecture_device(capability), point).block()
-        except InputError:  # a formula is past the limits of those in specs
-            return LARGEST_INPUT, LARGEST_INPUT
-        threads = max(threads, most(found.threads))
-        size = max(size, most(found.dynamic_shared), most(found.opt_in))
-    return threads, size
-
-
-def keep_related_tests(launch: HostLaunch, named: Collection[str] = ()) -> HostLaunch:
-    """Drop the parts of a guard, such as `data != 0`, on neither a size, the GPU nor `named`."""
-    names = launch.inputs.keys() & list_names(" ".join(list_sizes(launch)))
-    names |= {name for name, text in launch.inputs.items() if may_be_of_the_gpu(text)}
-    names.update(named)
-    # A name that is no input, such as `cc`, is the GPU's and can't be chosen.
-    fixed = set(list_names(" ".join(launch.guard))) - launch.inputs.keys()
-    tests = drop_free_tests(launch.guard, names | fixed)
-    reads = {test: launch.inputs.keys() & list_names(test) for test in tests}
-    while more := {name for read in reads.values() if read & names for name in read} - names:
-        names |= more
-    return launch._replace(
-        guard=tuple(test for test, read in reads.items() if read <= names),
-        inputs={name: text for name, text in launch.inputs.items() if name in names},
-    )
 
 
 def find_limits(problem: SiteProblem) -> SiteLimits:
@@ -153,7 +97,7 @@ class SiteSearch:
         self._switch = problem.switch
         self._device, self.undecided = device, dict[str, None]()
         # With no figures the kernel is taken to be the smallest, unless a formula depends on that.
-        asks = _OF_THE_KERNEL.intersection(
+        asks = OF_THE_KERNEL.intersection(
             list_names(" ".join([*list_sizes(launch), *launch.guard]))
         )
         stand_in = Resources(registers=None if asks else 1)
@@ -165,7 +109,7 @@ class SiteSearch:
         self._bounds = {
             self._vars[name]: bound for name, bound in problem.bounds.items() if name in free
         }
-        self._config = _make_config(launch, problem.facts)
+        self._config = make_config(launch, problem.facts)
         tops = dict.fromkeys(self._vars.values(), LARGEST_INPUT)
         tops |= {var: bound.most for var, bound in self._bounds.items()}
         self._roles = roles = InputRoles(launch)
@@ -182,6 +126,11 @@ class SiteSearch:
             for var, top in tops.items()
         }
         self._amounts = {self._vars.get(name) for name in roles.amounts}
+        self._counters = {self._vars.get(name) for name in launch.counters}
+        # A turn that is only left out of the guard may be one at which the program ends.
+        skips = (t for t in launch.guard if "!=" in t and {*launch.counters} & {*list_names(t)})
+        tested = list_names(" ".join(launch.guard)) if launch.exact_guard and not any(skips) else []
+        self._ended_counters = self._counters & set(map(self._vars.get, tested))
         self._settings = {var for name, var in self._vars.items() if name in roles.settings}
 
         point = variables(self._space)
@@ -235,7 +184,10 @@ class SiteSearch:
         return space
 
     def _find(self, rule: Rule, part: str, condition: Num) -> LaunchLimit | None:
-        guard, read = self._guard, [var for var in self._space if var in list_vars(condition)]
+        guard, failing = self._guard, condition
+        tied = self._tie_to_loops(condition) if rule.grows_with_size else condition
+        condition = tied if list_vars(condition) <= self._counters else condition
+        read = self._list_read(condition)
         from_zero = self._narrow(read, 0)
         if (point := guard.find_smallest(condition, self._narrow(read, 1))) is None:
             point = guard.find_smallest(condition, from_zero)
@@ -244,12 +196,16 @@ class SiteSearch:
         severity: LimitSeverity = "hidden"
         remark = None
         has_a_start = not self._least.keys().isdisjoint(read)
-        if not has_a_start and guard.find_smallest(negate(condition), from_zero) is None:
+        if not has_a_start and guard.find_smallest(negate(failing), from_zero) is None:
             if not guard.may_hold(self._space):
                 return None
-            severity, read, remark = "error", [], "within the bounds" if self._least else None
-        elif within := self._find_within_bounds(rule, read, condition):
+            severity, read, remark = "error", [], self._name_branch()
+        elif within := self._find_within_bounds(rule, failing, tied):
             severity, point, remark = "error", within, "which is within the bounds"
+            condition = tied if within.keys() - read else condition
+            read = [var for var in self._space if var in within]
+        elif part == "block" and self._roles.is_block_given and self._fits_no_kernel(rule, point):
+            severity = "hidden"
         elif rule.grows_with_size:
             severity, point = self._rank_by_size(part, condition, point)
         elif self._is_small_but_not_empty(read, condition):
@@ -264,6 +220,24 @@ class SiteSearch:
         return self._describe(rule, part, point, read)._replace(
             severity=severity, remark=remark, is_in_doubt=bool(unreached)
         )
+
+    def _list_read(self, condition: Num) -> list[str]:
+        return [var for var in self._space if var in list_vars(condition)]
+
+    def _tie_to_loops(self, condition: Num) -> Num:
+        """Add to a condition the tests that say how far the loops go whose turns it reads."""
+        turns = list_vars(condition) & self._counters
+        return reduce(and_, (test for test in self._tests if list_vars(test) & turns), condition)
+
+    def _fits_no_kernel(self, rule: Rule, sides: Mapping[str, int]) -> bool:
+        return rule.about_one_axis or prod(sides.values()) > self._device.max_threads_per_block
+
+    def _name_branch(self) -> str | None:
+        """Say for which of its function's calls a launch that always fails is made."""
+        if self._least:
+            return "within the bounds"
+        guard = spell_formula(" and ".join(self._launch.guard), self._launch.inputs)
+        return f"when {shorten(guard, _LONGEST_BRANCH)}" if guard else None
 
     def _rank_by_size(
         self, part: str, condition: Num, point: dict[str, int]
@@ -282,13 +256,25 @@ class SiteSearch:
                 if found := point if is_inside else self._guard.find_smallest(condition, space):
                     if self._needs_a_wrong_answer(found):
                         return "hidden", found
-                    is_first = part == "block" or self._fails_before_the_block(condition, space)
-                    if not (is_usual and is_first):
+                    first = found if part == "block" else self._find_first(condition, space, found)
+                    if not (is_usual and first):
                         return "note", found
-                    found = self._raise_settings(condition, found)
+                    found = self._raise_settings(condition, first)
                     is_near = part == "block" or max(found.values()) <= USUAL_SIZE
                     return "warning" if is_near else "note", found
-        return "hidden", point
+        return "warning" if self._is_a_gap(part, point) else "hidden", point
+
+    def _is_a_gap(self, part: str, point: Mapping[str, int]) -> bool:
+        """Tell whether a larger size works, as when a test for the opt-in forgets static memory."""
+        if len(point) != 1 or self._settings & point.keys():
+            return False
+        ((var, size),) = point.items()
+        conditions = (_list_conditions(rule, self._whole).get(part, False) for rule in self._rules)
+        larger = {**self._narrow([var], 1), var: range(size + 1, self._space[var][-1] + 1)}
+        works = negate(any_of(conditions))
+        if not larger[var] or list_vars(works) != {var}:
+            return False
+        return self._guard.find_smallest(works, larger) is not None
 
     def _needs_a_wrong_answer(self, point: Mapping[str, int]) -> bool:
         """Tell whether a query, as in `min(n, maxThreads())`, must give more than any GPU has."""
@@ -306,28 +292,35 @@ class SiteSearch:
         is_higher = found and any(found[var] > point[var] for var in point.keys() - self._settings)
         return found if found and is_higher else point
 
-    def _fails_before_the_block(self, condition: Num, space: Space) -> bool:
-        """Tell whether a condition can hold while the block is still small enough."""
+    def _find_first(
+        self, condition: Num, space: Space, point: dict[str, int]
+    ) -> dict[str, int] | None:
+        """Return where a condition holds while the block is still small enough, if anywhere."""
         threads = self._whole.first_launch().block.threads
         if list_vars(threads).isdisjoint(list_vars(condition)):
-            return True
+            return point
         fits = certainly_and_possibly(threads <= self._device.max_threads_per_block)[1]
-        return self._guard.find_smallest(condition & fits, space) is not None
+        found = self._guard.find_smallest(condition & fits, space)
+        return found and {var: found[var] for var in point}
 
-    def _find_within_bounds(
-        self, rule: Rule, read: Sequence[str], condition: Num
-    ) -> dict[str, int] | None:
+    def _find_within_bounds(self, rule: Rule, condition: Num, tied: Num) -> dict[str, int] | None:
         """Return a failing point where each input either has a bound or is at most 1.
 
-        A size that is too small is no error unless all of its inputs have bounds.
+        A loop goes as far as the bounds let it, if they are on all that ends it. A size that is too
+        small is no error unless all of its inputs have bounds.
         """
-        unbounded = {var: 1 for var in read if var not in self._bounds}
-        if len(unbounded) == len(read):
+        ends = list_vars(self._tie_to_loops(tied)) - self._counters - list_vars(condition)
+        free = self._ended_counters if ends <= self._bounds.keys() else set()
+        condition = tied if ends and free else condition
+        read = self._list_read(condition)
+        if self._bounds.keys().isdisjoint(read):
             return None
-        if not rule.grows_with_size:
-            if not self._amounts.isdisjoint(unbounded):
-                return None
-            if not self._least.keys() >= self._list_subtracted(read):
+        unbounded = {var: 1 for var in read if var not in self._bounds}
+        if rule.grows_with_size:
+            unbounded = {var: 1 for var in unbounded if var not in free}
+        else:
+            has_starts = self._least.keys() >= self._list_subtracted(read)
+            if not (has_starts and self._amounts.isdisjoint(unbounded)):
                 return None
         return self._guard.find_smallest(condition, self._narrow(read, 1, unbounded))
 
@@ -337,7 +330,8 @@ class SiteSearch:
 
     def _is_small_but_not_empty(self, read: Sequence[str], condition: Num) -> bool:
         """Tell whether a launch with work to do is refused, as `n / 256` blocks are at n = 1."""
-        if self._list_subtracted(read):
+        multiples = map(self._vars.get, self._roles.multiples)
+        if self._list_subtracted(read) or not set(read).isdisjoint(multiples):
             return False
         space = self._narrow(read, 1, dict.fromkeys(read, USUAL_SIZE))
         return self._guard.find_smallest(condition, space) is not None
@@ -352,6 +346,10 @@ class SiteSearch:
             is_a_fact = name in self._roles.facts and var not in self._bounds
             if (guards or var in read or not read) and is_a_fact:
                 return f"unless {text.rpartition('.')[2]} comes from the GPU: see [scan] device"
+        members = set(map(self._vars.get, self._launch.members)) & self._amounts
+        members -= self._bounds.keys()
+        if part == "shared memory" and read and members.issuperset(read):
+            return "unless its class keeps these members smaller"
         if read and self._launch.read == "partial" and self._launch.has_unread_check:
             return "unless a condition that can't be followed rules it out"
         return None
@@ -411,26 +409,3 @@ def _find_part(rule: Rule, violation: Violation) -> str:
     if rule.key == "grid" and "axis" in violation.values:
         return f"grid {violation.values['axis']}"
     return _PARTS.get(rule.key, "launch")
-
-
-def _make_config(launch: HostLaunch, facts: Mapping[str, str]) -> LaunchConfig:
-    """Return a launch's sizes. A `?` becomes a name with no value, and so a vague term."""
-    serials = count()
-
-    def convert(formula: str) -> str:
-        return re.sub(re.escape(NOT_FOLLOWED), lambda _: f"__unknown{next(serials)}", formula)
-
-    def convert_dims(formulas: Sequence[str]) -> Formula3:
-        x, y, z = map(convert, formulas)
-        return x, y, z
-
-    return LaunchConfig(
-        grid=convert_dims(launch.grid),
-        block=convert_dims(launch.block),
-        dynamic_shared=convert(launch.dynamic_shared),
-        max_dynamic_shared=launch.max_dynamic_shared and convert(launch.max_dynamic_shared),
-        cluster=convert_dims(launch.cluster) if launch.cluster else None,
-        cooperative=launch.cooperative,
-        non_portable_cluster=launch.non_portable_cluster,
-        lets={name: Let(formula) for name, formula in facts.items()},
-    )

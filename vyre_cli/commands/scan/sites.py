@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from vyre_cli.analysis.names import signature
 from vyre_cli.checker.checker import Checker
+from vyre_cli.commands.scan.launch_formulas import keep_related_tests
 from vyre_cli.commands.scan.launch_set import FoundLaunch
 from vyre_cli.commands.scan.records import Figures, HostLaunch
-from vyre_cli.commands.scan.site_limits import SiteProblem, keep_related_tests
+from vyre_cli.commands.scan.site_limits import SiteProblem
 from vyre_cli.model.device import Device, cc
 from vyre_cli.model.image import Binary
 from vyre_cli.model.kernel import Resources, at_lower_bounds
@@ -20,7 +21,14 @@ T = TypeVar("T")
 
 # An input's other values, as that of an earlier call, have the same bounds.
 _AT_FIRST = " at the first call"
-_WARP_SIZE = re.compile(r"([\w.]*[.]|\w*)warp_?size\w*\(\w*\)", re.I)  # a call that asks for it
+# The calls whose names say which property they ask for.
+_QUERIES = {
+    "warp_size": re.compile(r"([\w.]*[.]|\w*)warp_?size\w*\(\w*\)", re.I),
+    "shared_optin": re.compile(
+        r"\w*(get|max|device)\w*?(sh?mem|shared)(_|mem(ory)?|per|block|size)*opt_?in\((dev\w*|id)?\)",
+        re.I,
+    ),
+}
 
 
 class InputPatterns:
@@ -42,7 +50,12 @@ class InputPatterns:
 
     def match_facts(self, launch: HostLaunch, formulas: Mapping[str, str]) -> dict[str, str]:
         """Return the formula of each input that is a property of the GPU."""
-        known = {n: "warp_size" for n, text in launch.inputs.items() if _WARP_SIZE.fullmatch(text)}
+        known = {
+            name: formula
+            for name, text in launch.inputs.items()
+            for formula, query in _QUERIES.items()
+            if query.fullmatch(text)
+        }
         return known | self.match(launch, formulas)
 
 
@@ -65,6 +78,7 @@ class SiteSource:
         self._index = checker.index(binaries) if binaries else None
         self._by_signature: dict[str, str] = {}
         self._missing: dict[str, dict[str, None]] = {}  # kernels, by what is wrong
+        self._failures: dict[str, None] = {}  # why a file's device code can't be compiled
 
     def make_problem(
         self, found: FoundLaunch, bounds: Mapping[str, Bound], properties: Mapping[str, str]
@@ -75,7 +89,10 @@ class SiteSource:
         for device in self._devices:
             built, figures = self._find_resources(found, device), found.figures.get(cc(device))
             if isinstance(figures, str):
-                figures, reason = None, reason if built else figures
+                if not built:
+                    reason = f"the kernel's own figures can't be read for sm_{cc(device)}"
+                    self._failures[f"for sm_{cc(device)}, {found.source} {figures}"] = None
+                figures = None
             resources.append((device, built or (_make_resources(figures) if figures else None)))
         # Without its place and its kernel, it is the same for most instances of a template.
         bounded = self.patterns.match(launch, bounds)
@@ -83,6 +100,8 @@ class SiteSource:
         switch = next((launch.inputs[each] for each in launch.switches if each not in facts), None)
         nameless = related._replace(
             switches=(),
+            calls={},
+            argument_inputs={},
             guard=tuple(sorted(related.guard)),
             path="",
             line=0,
@@ -99,7 +118,7 @@ class SiteSource:
         return self._find_symbol(symbol) is not None
 
     def list_notices(self) -> list[str]:
-        return [
+        return [*self._failures] + [
             "launch bounds, registers and static shared memory are not checked for "
             f"{pluralize(len(names), 'kernel')} {why}: {join_some(names, 3)}"
             for why, names in self._missing.items()

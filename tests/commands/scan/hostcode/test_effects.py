@@ -6,9 +6,11 @@ import pytest
 
 from tests.commands.scan.dumps import SOURCES, find_gcc, read_dump, read_object
 from vyre_cli.commands.scan.groups import describe_launch
+from vyre_cli.commands.scan.hostcode import sites
 from vyre_cli.commands.scan.hostcode.compiler import compile_host_code, make_command
 from vyre_cli.commands.scan.hostcode.object_file import read_host_object
 from vyre_cli.commands.scan.hostcode.sites import read_sites
+from vyre_cli.commands.scan.linked_calls import link_calls
 from vyre_cli.commands.scan.records import CompileJob
 from vyre_cli.readers.files import file_extent, in_memory
 
@@ -87,12 +89,30 @@ IN_FULL = {
     "set_first": OPTS_IN + "n",
     "came_back": OPTS_IN + "n",
     "in_turn": OPTS_IN + "n; when k > turn",
+    **dict.fromkeys(("own_flag", "one_gpu"), OPTS_IN + "90000"),
+    "looked_up": "grid sm_count; block 64",
+    "method": "grid size; block 32",
+    "inner": "grid n; block 32",
+    "two_calls": "grid round_there(...); block round_there(...)'",
+    "once_there": OPTS_IN.replace(" n", " round_there(n)") + "round_there(n) at the first call",
+    "all_gpus": OPTS_IN + "90000",
+    "after_caller": "grid 1; block 32; shared 90000; opt-in 90000",
+    "measured": "grid a.shape().elements(); block a.array_virtual_0()",
+    "advanced": "grid a.next_row()' - a.next_row(); block 32",
+    "resized": "grid a.rows; block 32; when a.rows' == 1 and a.resize(n) != 0",
+    "of_members": "grid rows; block 32; shared width",
+    "two_types": "grid a.shape().bytes(); block a.shape().bytes()'",
+    "same_size": "grid a.size(); block a.size()",
+    "stored_between": "grid a.size(); block a.size()'",
+    "grown_by_itself": "grid 1; block a.rows; when a.grow() != 0",
+    "laundered": "grid t.type; block 32",
+    "called": "grid div_up(round_there(n), m + 1); block 32",
 }
 # What each of the others can't follow.
 IN_PART = {
     "kept": "what poke may write",
     "global": "what poke may write",
-    "callback": "a call through a pointer, or of a virtual function",
+    "callback": "a call through a pointer",
     "managed": "memory that a kernel may write",
     "structs": "a value that is stored through a pointer",
     "punned": "another member of a union",
@@ -118,10 +138,17 @@ IN_PART = {
     "half_set": "one of two fields that are called size",
     "sliced_twice": "a field that an assignment to a base class may set",
     "raised": "a static variable that changes from call to call",
+    "named_twice": "inline assembly on line 264",
+    "scaled": "inline assembly on line 294",
+    **dict.fromkeys(("measured_with", "measured_capped"), "a value that a loop changes"),
     "pointed": "another member of a union",
     **dict.fromkeys(("anonymous", "member", "element"), "another member of a union"),
     **dict.fromkeys(
         ("switched", "by_global", "only_first"), "an opt-in that may have been made on another GPU"
+    ),
+    **dict.fromkeys(
+        ("one_flag", "one_static", "asked_gpu"),
+        "an opt-in that an earlier call made on another GPU",
     ),
 }
 
@@ -140,6 +167,7 @@ def compile_and_read(name, gcc, folder):
 
 def describe(host_file, read):
     chosen = [launch for launch in host_file.launches if launch.read == read]
+    chosen = [launch for launch in chosen if launch.entry != "outer"]
     texts = (describe_launch(each) if read == "full" else each.reason for each in chosen)
     names = (launch.kernel.removeprefix("k_") for launch in chosen)
     return sorted(zip(names, (text.removeprefix("can't follow ") for text in texts), strict=True))
@@ -157,6 +185,49 @@ def test_what_skipped_code_may_write_is_unknown_with_the_reason():
 def test_attributes_that_are_set_for_another_file_are_handed_on():
     assert read_stored().opt_ins == (("_Z11k_elsewherev", "none if cc < 80 else 90000"),)
     assert read_stored().non_portable_clusters == ("_Z11k_elsewherev",)
+
+
+def test_a_function_has_a_formula_if_it_reads_only_its_parameters_and_the_gpu():
+    assert dict(read_stored().functions) == {
+        "warps_for": "1 if _1 == 0 else cdiv(_0, 32)",
+        "count_sms": "sm_count",
+        **dict.fromkeys(("count_calls", "add_setting", "current_gpu", "has_room"), "?"),
+        **dict.fromkeys(("keep_first", "refuse_large"), "?"),
+    }
+
+
+def test_the_members_among_a_launchs_inputs_are_known():
+    assert [e.members for e in read_stored().launches if e.kernel == "k_of_members"] == [("width",)]
+
+
+def test_a_const_method_has_its_name():
+    assert [e.entry for e in read_stored().launches if e.kernel == "k_method"] == ["layer::forward"]
+
+
+def test_a_long_exported_function_is_read_once_and_its_callers_are_then_unknown(monkeypatch):
+    def list_callers():
+        launches = read_sites(read_dump("effects"), host_object).launches
+        return {each.entry: each.reason for each in launches if each.kernel == "k_inner"}
+
+    host_object = read_host_object(in_memory(read_object("effects")))
+    assert list_callers() == {"inner": None, "outer": None}
+    monkeypatch.setattr(sites, "SCAN_REREAD_STEPS", sites.SCAN_REREAD_STEPS._replace(most=1))
+    assert list_callers() == {"inner": "inner is too long to be read again for each caller"}
+
+
+@pytest.mark.parametrize(
+    ("functions", "grid", "calls"),
+    [
+        ({"_Z6div_upii": "_0 / _1"}, "round_there(n) / (m + 1)", 1),
+        ({"_Z6div_upii": "_1 * _0", "_Z11round_therei": "_0 + 7"}, "(m + 1) * (n + 7)", 0),
+        ({"_Z11round_therei": "_0"}, "div_up(round_there(n), m + 1)", 1),
+        ({"_Z6div_upii": " + ".join(["_0"] * 200)}, "div_up(round_there(n), m + 1)", 2),
+    ],
+)
+def test_a_call_into_another_file_gets_the_formula_from_there(functions, grid, calls):
+    (launch,) = (each for each in read_stored().launches if each.kernel == "k_called")
+    linked = link_calls(launch, functions)
+    assert (describe_launch(linked), len(linked.calls)) == (f"grid {grid}; block 32", calls)
 
 
 @pytest.mark.full
@@ -194,5 +265,7 @@ def test_many_calls_or_paths_end_in_a_reason_and_not_at_the_limit_on_time(tmp_pa
         ("fanned", "an argument of fan_out, which is called too often"),
         ("fanned", "more than 100 different launches of one kernel"),
     }
+    cases = [name for name, _ in describe(host_file, "full") if name.startswith("case<")]
+    assert len(cases) == 24
     assert ("paired", "grid 1; block n") in describe(host_file, "full")
     assert ("fanned", "grid 1; block 32; shared n + 2") in describe(host_file, "full")

@@ -110,12 +110,15 @@ def test_a_scan_agrees_with_a_run(nvcc, seed):
     Path("sites.cu").write_text(write_program(int(seed), COUNT))
     scan = spawn("scan", "sites.cu", "-t", "h100", "-f", "json", "--", f"-I{SOURCES}", timeout=900)
     sites = list(map(Site, scan.json["sites"]))
-    unread = {each.site["line"] for each in sites if each.site["read"] == "none"}
+    read = {each.site["line"] for each in sites if each.site["read"] != "none"}
     lines = enumerate(Path("sites.cu").read_text().splitlines(), 1)
     line_of = {
         f"_Z{text.index('<')}{text.partition('<')[0]}v": n for n, text in lines if "<<<" in text
     }
-    assert {each.site["line"] for each in sites} == set(line_of.values())
+    # Each launch is a site, or is counted in the notice of those behind a test of a local number.
+    listed, written = {each.site["line"] for each in sites}, set(line_of.values())
+    idle = re.findall(r"no compiled code has (\d+) launch", " ".join(scan.json["notices"]))
+    assert listed <= written and len(written - listed) == sum(map(int, idle))
     assert all(each.site["unknown"] for each in sites if each.site["read"] != "full")
 
     chance = random.Random(seed)
@@ -131,7 +134,7 @@ def test_a_scan_agrees_with_a_run(nvcc, seed):
             answers = [each.gives(sizes, arguments, seen) for each in mine]
             counts["made"] += 1
             counts["in full"] += any(answers) and all(e.site["read"] == "full" for e in mine)
-            if line_of[symbol] in unread:
+            if line_of[symbol] not in read:
                 wrong[symbol] = "made at a site that was not reached", name, arguments
             elif all(answer is False for answer in answers):
                 wrong[symbol] = "no formula gives", sizes, name, arguments

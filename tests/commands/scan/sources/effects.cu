@@ -253,3 +253,78 @@ CASE(by_global) { OPT_IN(k_by_global, n); use_gpu(setting); k_by_global<<<1, 32,
 CASE(came_back) { use_gpu(1); OPT_IN(k_came_back, n); use_gpu(2); OPT_IN(k_came_back, m); use_gpu(1); k_came_back<<<1, 32, n>>>(); }
 CASE(only_first) { OPT_IN(k_only_first, n); for (int i = 0; i < k; i++) { cudaSetDevice(i); k_only_first<<<1, 32, n>>>(); } }
 CASE(in_turn) { for (int i = 0; i < k; i++) { cudaSetDevice(i); OPT_IN(k_in_turn, n); k_in_turn<<<1, 32, n>>>(); } }
+CASE(one_flag) { static bool done; use_gpu(k); if (!done) OPT_IN(k_one_flag, 90000), done = true; k_one_flag<<<1, 32, n>>>(); }
+CASE(one_static) { cudaSetDevice(k); static int status = OPT_IN(k_one_static, 90000); k_one_static<<<1, 32, n>>>(); }
+CASE(own_flag) { static bool done[8]; cudaSetDevice(k); if (!done[k]) OPT_IN(k_own_flag, 90000), done[k] = true; k_own_flag<<<1, 32, n>>>(); }
+CASE(one_gpu) { static bool done; cudaSetDevice(1); if (!done) OPT_IN(k_one_gpu, 90000), done = true; k_one_gpu<<<1, 32, n>>>(); }
+
+// Functions of numbers, for and from other files
+int div_up(int a, int b), round_there(int n);
+CASE(called) { k_called<<<div_up(round_there(n), m + 1), 32>>>(); }
+CASE(named_twice) { int size; asm("" : "=r"(size)); k_named_twice<<<round_there(size + 1), size>>>(); }
+extern "C" int warps_for(int n, bool is_wide) { return is_wide ? (n + 31) / 32 : 1; }
+extern "C" int count_sms() {
+    static int count;
+    if (!count) cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0);
+    return count;
+}
+extern "C" int count_calls() { static int count; return ++count; }
+extern "C" int add_setting(int n) { return n + setting; }
+extern "C" int current_gpu() { int id; cudaGetDevice(&id); return id; }
+extern "C" bool has_room(int n) { void *room; return cudaMalloc(&room, n) == cudaSuccess; }
+
+// The GPU's properties, out of a container that is not followed
+CASE(looked_up) {
+    const cudaDeviceProp *properties;
+    asm("" : "=r"(properties));
+    k_looked_up<<<properties->multiProcessorCount, properties->maxThreadsDim[2]>>>();
+}
+KERNEL(k_method)
+struct layer { int size; void forward() const; };
+void layer::forward() const { k_method<<<size, 32>>>(); }
+CASE(inner) { k_inner<<<n, 32>>>(); }
+SITE(outer) { inner(7, m, k, t); }
+CASE(two_calls) { k_two_calls<<<round_there(k ? 1 : 2), round_there(m ? 3 : 4)>>>(); }
+CASE(once_there) { static int status = OPT_IN(k_once_there, round_there(n)); k_once_there<<<1, 32, round_there(n)>>>(); }
+extern "C" int keep_first(int n) { static int first = n; return first; }
+extern "C" int refuse_large(int n) { REQUIRE(n <= 1024); return n; }
+CASE(scaled) {
+    cudaDeviceProp properties;
+    cudaGetDeviceProperties(&properties, 0);
+    asm("" : "=r"(k));
+    properties.multiProcessorCount *= k;
+    k_scaled<<<properties.multiProcessorCount, 32>>>();
+}
+CASE(asked_gpu) { cudaSetDevice(next_size()); static int status = OPT_IN(k_asked_gpu, 90000); k_asked_gpu<<<1, 32, n>>>(); }
+CASE(all_gpus) {
+    static bool done;
+    if (!done) for (int i = 0; i < k; i++) cudaSetDevice(i), OPT_IN(k_all_gpus, 90000);
+    done = true;
+    k_all_gpus<<<1, 32, n>>>();
+}
+CASE(after_caller) { k_after_caller<<<1, 32, 90000>>>(); }
+SITE(opting_caller) { OPT_IN(k_after_caller, 90000); after_caller(n, m, k, t); }
+
+// Objects that are inputs
+struct extents {
+    int rank, sizes[8];
+    int elements() const { int all = 1; for (int i = 0; i < rank; i++) all *= sizes[i]; return all; }
+    int capped() const { int all = 1; for (int i = 0; i < rank; i++) all = all * sizes[i] < 64 ? all * sizes[i] : 64; return all; }
+    template <class T> int bytes() const { int all = sizeof(T); for (int i = 0; i < rank; i++) all *= sizes[i]; return all; }
+    int scaled(int by) const { for (int i = 0; i < rank; i++) by *= sizes[i]; return by; }
+};
+struct array { virtual int rank() = 0; virtual extents &shape(); virtual int next_row(), resize(int n), grow(), size() const; int rows; };
+#define ON_ARRAY(name) KERNEL(k_##name) void name(array *a, int n)
+ON_ARRAY(measured) { k_measured<<<a->shape().elements(), a->rank()>>>(); }
+ON_ARRAY(measured_with) { k_measured_with<<<a->shape().scaled(n), 32>>>(); }
+ON_ARRAY(advanced) { int first = a->next_row(); k_advanced<<<a->next_row() - first, 32>>>(); }
+ON_ARRAY(resized) { if (a->rows == 1 && a->resize(n)) k_resized<<<a->rows, 32>>>(); }
+KERNEL(k_of_members)
+struct filter { int width; void apply(int rows); };
+void filter::apply(int rows) { k_of_members<<<rows, 32, width>>>(); }
+ON_ARRAY(measured_capped) { k_measured_capped<<<1, a->shape().capped()>>>(); }
+ON_ARRAY(two_types) { k_two_types<<<a->shape().bytes<char>(), a->shape().bytes<int>()>>>(); }
+ON_ARRAY(same_size) { k_same_size<<<a->size(), a->size()>>>(); }
+ON_ARRAY(stored_between) { int old = a->size(); a->rows = n; k_stored_between<<<old, a->size()>>>(); }
+ON_ARRAY(grown_by_itself) { a->rows = 32; if (a->grow()) k_grown_by_itself<<<1, a->rows>>>(); }
+CASE(laundered) { k_laundered<<<__builtin_launder(t)->type, 32>>>(); }

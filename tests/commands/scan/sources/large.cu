@@ -34,3 +34,13 @@ void paired(const int *flags, int n) {
 #define PUSH(i) if (t->ne[i] > n) all.push_back(i);
 KERNEL(k_pushed)
 SITE(pushed) { std::vector<int> all; ALL(PUSH) k_pushed<<<all.size(), 32>>>(); }
+
+// A switch whose cases each test something else, and whose result is tested
+template <int N> __global__ void k_case() {}
+KERNEL(k_fallback)
+#define TRY(i) case i: is_done = n * (i + 1) <= 4096 + i && m > i; if (is_done) k_case<i><<<1, 32, n>>>(); break;
+SITE(switched) {
+    bool is_done = false;
+    switch (k) { ALL(TRY) }
+    if (!is_done) k_fallback<<<n, 32>>>();
+}

@@ -19,6 +19,7 @@ from vyre_cli.commands.scan.hostcode.values import (
     Node,
     ValueTest,
     args_of,
+    is_argument,
     list_operands,
     op_of,
 )
@@ -74,6 +75,7 @@ class Algebra:
         self.sources: dict[Node, tuple[HostValue, ...]] = {}  # of unknowns and versions
         # What else an unknown or a count of turns depends on, without holding its pointers.
         self.causes: dict[Node, tuple[HostValue, ...]] = {}
+        self.callees: dict[Node, str] = {}  # the symbols of calls on numbers, into other files
         self.last_turns: dict[Node, HostValue] = {}  # what each count is after its loop
 
     def make(self, op: str, *args: Any) -> Node:
@@ -478,6 +480,23 @@ class Algebra:
                 elif leaf.op in ("ratio", "log2"):
                     pending += leaf.args
         return found
+
+    def list_mentioned(self, values: Iterable[HostValue]) -> set[Node]:
+        """Return every node in some values, also in their indexes, calls and unknowns' sources."""
+        found, pending = set[Node](), list[object](values)
+        while pending:
+            if isinstance(each := pending.pop(), tuple):
+                pending += each
+            elif isinstance(each, Node) and each not in found:
+                found.add(each)
+                pending += (*each.args, *self.sources.get(each, ()))
+        return found
+
+    def reads_argument(self, leaf: Node) -> bool:
+        """Tell whether an input comes from a parameter, also through a function of numbers."""
+        return any(
+            map(is_argument, self.list_mentioned([leaf]) if leaf in self.callees else [leaf])
+        )
 
     def list_versions(self, value: HostValue) -> frozenset[Node]:
         """Return the nodes in a value that make it differ from others with the same text."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vyre_cli.commands.scan.hostcode.algebra import Algebra
-from vyre_cli.commands.scan.hostcode.conditions import ALWAYS, Condition
+from vyre_cli.commands.scan.hostcode.conditions import ALWAYS, NEVER, Condition
 from vyre_cli.commands.scan.hostcode.dump import BasicBlock, HostFunction
 from vyre_cli.commands.scan.hostcode.statements import Statement
 from vyre_cli.commands.scan.hostcode.values import HostValue
@@ -21,19 +21,30 @@ def list_if_branches(algebra: Algebra, block: BasicBlock, when: Condition) -> Br
 def list_switch_branches(
     algebra: Algebra, function: HostFunction, switch: Statement, index: HostValue
 ) -> Branches:
-    conditions, labels, cases = algebra.conditions, function.labels, Branches()
-    for low, high, label in switch.detail:
-        if low is not None:
-            when = algebra.compare("==", index, low)
-            if low != high:
-                below = algebra.compare("<", index, low)
-                when = conditions.choose(below, 0, algebra.compare("<", index, high + 1))
-            target = labels.get(label, 0)
-            cases[target] = conditions.either(cases.get(target, 0), when)
-    rest = conditions.negate(algebra.any_of(cases.values()))
-    for target in (labels.get(label, 0) for low, _, label in switch.detail if low is None):
-        cases[target] = conditions.either(cases.get(target, 0), rest)
-    return cases
+    targets = dict.fromkeys(function.labels.get(label, 0) for *_, label in switch.detail)
+    return {each: find_switch_branch(algebra, function, switch, index, each) for each in targets}
+
+
+def find_switch_branch(
+    algebra: Algebra, function: HostFunction, switch: Statement, index: HostValue, target: int
+) -> Condition:
+    """Return when a switch goes to one block. Only `default` makes the tests of the other cases."""
+
+    def test(low: int, high: int) -> Condition:
+        if low == high:
+            return algebra.compare("==", index, low)
+        below = algebra.compare("<", index, low)
+        return algebra.conditions.choose(below, NEVER, algebra.compare("<", index, high + 1))
+
+    cases = [
+        (low, high, function.labels.get(label, 0) == target) for low, high, label in switch.detail
+    ]
+    is_default = any(is_own for low, _, is_own in cases if low is None)
+    tests = (
+        test(low, high) for low, high, is_own in cases if low is not None and is_own != is_default
+    )
+    when = algebra.any_of(tests)
+    return algebra.conditions.negate(when) if is_default else when
 
 
 def list_open_branches(

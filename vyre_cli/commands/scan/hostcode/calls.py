@@ -13,6 +13,7 @@ from vyre_cli.commands.scan.hostcode.effects import Effects
 from vyre_cli.commands.scan.hostcode.frame import Frame
 from vyre_cli.commands.scan.hostcode.launch_calls import Site
 from vyre_cli.commands.scan.hostcode.memory import Memory
+from vyre_cli.commands.scan.hostcode.object_calls import ObjectCalls
 from vyre_cli.commands.scan.hostcode.operands import is_text
 from vyre_cli.commands.scan.hostcode.outside_calls import (
     HostCall,
@@ -24,7 +25,7 @@ from vyre_cli.commands.scan.hostcode.program import Program, is_library, is_runt
 from vyre_cli.commands.scan.hostcode.signatures import is_constructor, is_destructor, name_function
 from vyre_cli.commands.scan.hostcode.state import Local, PathState
 from vyre_cli.commands.scan.hostcode.statements import Statement
-from vyre_cli.commands.scan.hostcode.values import HostValue, op_of, symbol_at
+from vyre_cli.commands.scan.hostcode.values import INPUT_OPS, HostValue, op_of, symbol_at
 from vyre_cli.model.input_limits import (
     SCAN_HELPER_STEPS,
     SCAN_REPEATED_STEPS,
@@ -40,7 +41,8 @@ _DIM3_CONSTRUCTORS = ("_ZN4dim3C1Ejjj", "_ZN4dim3C2Ejjj")  # called too often to
 class CallRunner:
     """`run_body` runs a function's blocks, and returns the states that leave them.
 
-    `too_long` holds the functions that launch nothing and were found not worth following.
+    `too_long` holds the functions that were found not worth following: those that launch nothing,
+    and those whose launches were read for all arguments already.
     """
 
     def __init__(
@@ -60,7 +62,9 @@ class CallRunner:
         self._too_long, self._doubts = too_long, doubts
         self.effects = Effects(algebra, memory, program, self._is_running)
         self.called_by_pointer: set[HostFunction] = set()
+        self.skipped_launchers: set[HostFunction] = set()
         self._outside = OutsideCalls(algebra, memory, self.effects, doubts=doubts)
+        self._objects = ObjectCalls(algebra, memory, self.effects, self._outside, doubts=doubts)
         self._arithmetic = Arithmetic(algebra)
         self._frames: list[Frame] = []
         self._serials = count()
@@ -119,6 +123,8 @@ class CallRunner:
             frame.configuration = None
             return 0
         call = HostCall(arguments, [*map(frame.type_of, operands)], None, False)
+        if statement.detail:
+            call = call._replace(virtual=self._program.dump.name_virtual(*statement.detail))
         if place := statement.result:
             slot = None if place.kind == "ssa" else frame.locate(state, place)
             call = call._replace(slot=slot, has_result=True, result_type=frame.type_of(place).name)
@@ -166,7 +172,14 @@ class CallRunner:
     def _call_one(self, state: PathState, target: HostValue, call: HostCall) -> HostValue:
         arguments = call.arguments
         if not (symbol := symbol_at(target)):
-            return self.skip(state, "", call, "a call through a pointer, or of a virtual function")
+            if call.virtual and call.has_result and op_of(target) in INPUT_OPS:
+                return self._objects.call_virtual(state, call)
+            what = (
+                f"the virtual function {call.virtual}"
+                if call.virtual
+                else "a call through a pointer"
+            )
+            return self.skip(state, "", call, what)
         program = self._program
         function = program.dump.find(symbol)
         if symbol == "__cudaPushCallConfiguration" and len(arguments) == 4:
@@ -207,6 +220,9 @@ class CallRunner:
             state.asserted = asserted
         elif self._outside.text_reads > text_reads and any(map(is_text, call.types)):
             return self._outside.name_parsed(state, symbol, call, result)
+        elif self._objects.is_measure(state, call, result):
+            reads = program.find_named_globals(function)
+            return self._objects.name_measure(state, function, call, reads)
         return result
 
     def _call_c_library(self, state: PathState, symbol: str, call: HostCall) -> HostValue | None:
@@ -220,11 +236,11 @@ class CallRunner:
                 for root in [root for root in state.objects if isinstance(root, Local | str)]:
                     memory.overwrite(state, (root, ()), "a value after a longjmp")
                 return self._runtime.statuses.make_failure("the result of setjmp")
-            case str(name), [_, target] if name.endswith("pthread_once"):
+            case str(name), [flag, target] if name.endswith("pthread_once"):
                 if not self._program.dump.find(symbol_at(target)):  # std::call_once's proxy
                     target = memory.read_root(state, "_ZSt11__once_call")
                 self._note_pointer_call(target)
-                state.objects[INITIALIZING] = 1
+                state.objects[INITIALIZING] = flag
                 self._call_one(state, target, HostCall([], [], None, False))
                 state.objects[INITIALIZING] = 0
             case _:
@@ -282,11 +298,14 @@ class CallRunner:
     def _inline_launcher(
         self, state: PathState, function: HostFunction, call: HostCall
     ) -> HostValue:
+        name = name_function(function.symbol)
+        if function in self._too_long:
+            self.skipped_launchers.add(function)
+            return self.skip(state, function.symbol, call, f"{name}, which runs too long")
         if not (depth := sum(frame.function is function for frame in self._frames)):
             return self._inline_in_full(state, function, call.arguments, call.slot)
         if depth == 1:
             self._run_any_call(state, function, "which is recursive")
-        name = name_function(function.symbol)
         return self.skip(state, function.symbol, call, f"{name}, which is recursive")
 
     def _inline_in_full(

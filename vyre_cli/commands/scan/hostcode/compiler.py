@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
 from glob import glob
+from pathlib import Path
 from typing import NamedTuple
 
+from vyre_cli.commands.scan.hostcode.instantiations import describe_instantiations
 from vyre_cli.commands.scan.hostcode.nvcc_flags import (
     ChosenFlags,
     choose_flags,
@@ -15,6 +17,7 @@ from vyre_cli.commands.scan.hostcode.nvcc_flags import (
     split_words,
 )
 from vyre_cli.commands.scan.hostcode.unions import describe_unions
+from vyre_cli.commands.scan.hostcode.virtuals import describe_virtuals
 from vyre_cli.commands.scan.records import CompileJob
 from vyre_cli.model import input_limits
 from vyre_cli.model.errors import InputError
@@ -25,7 +28,15 @@ from vyre_cli.system.processes import ToolTimeoutError, find_cuda_tool, run_tool
 
 # The pass called `optimized` runs at -O0 too. Its dump is written beside the object.
 _DUMP_FLAGS = "-O0,-fno-lto,-fdump-tree-optimized-blocks-details-lineno-asmname-uid"
+_DUMP_FLAGS += ",-fdump-ipa-visibility,-fdump-lang-class"  # the symbol table, and the classes
+# What the dump lacks, by the file that has it. The first is the host code, preprocessed.
+_SUPPLEMENTS: dict[str, Callable[[str], str]] = {
+    "nvcc/*.cudafe1.cpp": describe_unions,
+    "**/*.visibility": describe_instantiations,
+    "**/*.class": describe_virtuals,
+}
 _UNOPTIMIZED = "--Ofast-compile=max"  # since CUDA 12.9; its PTX costs little more than a parse
+_RELOCATABLE = "-rdc=true"
 _OLDEST_DEFAULT_SM = 52
 _MOST_NAMED = 60_000  # characters of symbols on one command line
 _FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
@@ -107,7 +118,7 @@ def list_architectures(nvcc: str) -> list[int]:
 def list_arguments(command: NvccCommand, scratch: str, arch: str | None) -> list[str]:
     """Return the command line that writes a file's dump and PTX into `scratch`."""
     words = _list_common_words(command, optimize=False)
-    if arch := arch or _find_default_arch(command.nvcc):
+    if arch:
         words.append(f"-gencode=arch=compute_{arch},code=compute_{arch}")
     words += ["--keep-dir", os.path.join(scratch, "nvcc"), "-keep"]
     words += ["-Xcompiler", _DUMP_FLAGS, "-MD", "-MF", os.path.join(scratch, "host.d")]
@@ -139,10 +150,15 @@ def compile_ptx(command: NvccCommand, scratch: str, arch: str, *, optimize: bool
 def assemble_ptx(command: NvccCommand, ptx: str, arch: str, symbols: Collection[str]) -> str:
     """Assemble some kernels with the build's own ptxas, and return the path of the cubin."""
     path, named = f"{ptx}.sm_{arch}.cubin", ",".join(sorted(symbols))
-    words = [*_list_common_words(command, optimize=True), f"-arch=sm_{arch}"]
+    rest = [f"-arch=sm_{arch}", "-cubin", ptx, "-o", path]
     if len(named) <= _MOST_NAMED and re.fullmatch(r"[\w,]+", named):
-        words += ["-Xptxas", ",".join(f"--entry={symbol}" for symbol in sorted(symbols))]
-    _succeed(command, os.path.dirname(ptx), [*words, "-cubin", ptx, "-o", path])
+        rest += ["-Xptxas", ",".join(f"--entry={symbol}" for symbol in sorted(symbols))]
+    words, scratch = _list_common_words(command, optimize=True), os.path.dirname(ptx)
+    # Relocatable code gets its callees' figures and a template's shared memory only when it is
+    # linked, so it is assembled as a whole program unless it calls into another file.
+    whole = [word for word in words if word != _RELOCATABLE]
+    if whole == words or _run(command, scratch, [*whole, *rest])[0]:
+        _succeed(command, scratch, [*words, *rest])
     return path
 
 
@@ -172,9 +188,9 @@ def compile_host_code(command: NvccCommand, scratch: str, newest_sm: int = 0) ->
             f"`{command.nvcc}` wrote no dump of it", Location(relative_path(command.path))
         )
     with open(dumps[0], "a", encoding="utf-8") as dump:
-        for path in _find_files(scratch, "nvcc/*.cudafe1.cpp"):  # the host code, preprocessed
-            with open(path, encoding="utf-8", errors="replace") as source:
-                dump.write(describe_unions(source.read()))
+        for pattern, describe in _SUPPLEMENTS.items():
+            for path in _find_files(scratch, pattern):
+                dump.write(describe(Path(path).read_text("utf-8", errors="replace")))
     with open(os.path.join(scratch, "host.d"), errors="surrogateescape") as file:
         names = re.findall(r"(?:\\ |\S)+", file.read().replace("\\\n", " ").partition(" : ")[2])
     headers = (os.path.join(command.folder, name.replace("\\ ", " ")) for name in names)

@@ -20,7 +20,7 @@ from vyre_cli.commands.scan.hostcode.values import HostValue, Node, args_of, op_
 from vyre_cli.model.cuda import INVALID_VALUE, MAX_THREADS_PER_BLOCK, SHARED_BYTES_WITHOUT_OPT_IN
 
 SKIPPED = RuntimeSlot("skipped")  # an unknown value, once some paths could not be followed
-INITIALIZING = RuntimeSlot("initializing")  # 1 in code that runs once, such as for a static
+INITIALIZING = RuntimeSlot("initializing")  # in code that runs once, the address of its flag
 
 _LAST_ERROR = RuntimeSlot("last error")
 _STATUS = "the status of a launch"
@@ -52,6 +52,7 @@ class CudaRuntime:
         self.statuses = Statuses(algebra)
         # For each kernel, the guard and the size of each opt-in.
         self.opt_ins: dict[HostValue, list[tuple[Condition, HostValue]]] = {}
+        self.gpus_of: dict[HostValue, set[HostValue]] = {}  # where each opt-in's setting was made
         self.non_portable_clusters: list[HostValue] = []  # the kernels that may have them
         self.turns: list[Node] = []
         self._gpu = CurrentGpu(algebra, f"attribute {_MAX_DYNAMIC_SHARED}")
@@ -70,7 +71,7 @@ class CudaRuntime:
             if configuration.cluster == (0, 0, 0) and all(size != 0 for size in required):
                 sizes = (algebra.map_sides(size, self._unwrap_setting) for size in required)
                 configuration = configuration._replace(cluster=tuple(sizes))
-            if not symbol_at(kernel) and not _fits_without_opt_in(configuration.dynamic_shared):
+            if not symbol_at(kernel) and not fits_without_opt_in(configuration.dynamic_shared):
                 self.forget_opt_in(state, kernel, "the opt-in of a kernel that is given by pointer")
             launch = SeenLaunch(
                 configuration=configuration,
@@ -94,7 +95,7 @@ class CudaRuntime:
     def forget_opt_in(self, state: PathState, kernel: HostValue, reason: str) -> None:
         """Allow for an opt-in by a function that is given a kernel, and is not followed."""
         if self._get(state, kernel, _MAX_DYNAMIC_SHARED) == 0:
-            setting = self._algebra.make("setting", self._algebra.unknown(reason), False)
+            setting = self._algebra.make("setting", self._algebra.unknown(reason), 0)
             state.objects[RuntimeSlot(f"attribute {_MAX_DYNAMIC_SHARED}", kernel)] = setting
 
     def call(
@@ -132,8 +133,8 @@ class CudaRuntime:
             # The C++ runtime: a static variable's initializer runs unless its result is there.
             case "__atomic_load_1", [guard, _] if symbol_at(guard).startswith("_ZGV"):
                 return int(_read_static(state, guard) in self._initialized)
-            case "__cxa_guard_acquire", [_]:
-                state.objects[INITIALIZING] = 1
+            case "__cxa_guard_acquire", [guard]:
+                state.objects[INITIALIZING] = guard
                 return 1
             case "__cxa_guard_release", [guard]:
                 state.objects[INITIALIZING] = 0
@@ -197,12 +198,13 @@ class CudaRuntime:
         self, state: PathState, kernels: HostValue, attribute: int, value: HostValue
     ) -> HostValue:
         algebra = self._algebra
-        setting = algebra.make("setting", value, state.objects.get(INITIALIZING) == 1)
+        setting = algebra.make("setting", value, state.objects.get(INITIALIZING, 0))
         for kernel, when in algebra.list_cases(kernels).items():
             slot = RuntimeSlot(f"attribute {attribute}", kernel)
             state.objects[slot] = algebra.select(when, setting, self._get(state, kernel, attribute))
             if attribute == _MAX_DYNAMIC_SHARED:
                 self._gpu.note_change(state, setting, kernel)
+                self.gpus_of.setdefault(setting, set()).add(self._gpu.read(state))
                 guard = self._memory.assertions.narrow(state.guard, state.asserted)[0]
                 guard = algebra.conditions.both(guard, when)
                 self.opt_ins.setdefault(kernel, []).append((guard, value))
@@ -223,5 +225,5 @@ def _read_static(state: PathState, guard: HostValue) -> tuple[str, HostValue | N
     return symbol, state.objects.get(symbol)
 
 
-def _fits_without_opt_in(size: HostValue) -> bool:
+def fits_without_opt_in(size: HostValue) -> bool:
     return isinstance(size, int) and size <= SHARED_BYTES_WITHOUT_OPT_IN

@@ -43,4 +43,4 @@ class CurrentGpu:
         return [s for s in state.objects if isinstance(s, RuntimeSlot) and s.name == self._name]
 
     def _make_unknown(self) -> HostValue:
-        return self._algebra.make("setting", self._algebra.unknown(_REASON), False)
+        return self._algebra.make("setting", self._algebra.unknown(_REASON), 0)

@@ -7,12 +7,15 @@ import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
+from vyre_cli.commands.scan.hostcode.instantiations import INSTANCE_LINE
 from vyre_cli.commands.scan.hostcode.operands import UID, CType, parse_type
 from vyre_cli.commands.scan.hostcode.statements import POSITION, Statement, parse_statement
 from vyre_cli.commands.scan.hostcode.unions import list_overlaps
 
 EXIT = 1  # GCC's number for the block that every return leads to
 ARRAY = "struct array"  # the type of any array
+
+VIRTUAL_LINE = re.compile(r"^;; Virtual (\w+) (\d{1,9}) (\w+)$", re.M)  # class, number and name
 
 _HEADER = re.compile(r"^;; Function (.*) \(\*?([^\s,]+), funcdef_no=.*$", re.M)
 _BLOCK = re.compile(r"^;;   basic block (\d{1,9}),.*$", re.M)
@@ -138,6 +141,10 @@ class Dump:
         }
         # A static kernel has one symbol on the host, and another in the binary.
         self.kernels: dict[str, str] = dict(_REGISTRATION.findall(text))
+        self.instantiated: set[str] = set(INSTANCE_LINE.findall(text))  # explicitly
+        self._virtuals: dict[tuple[str, int], set[str]] = {}
+        for owner, number, name in VIRTUAL_LINE.findall(text):
+            self._virtuals.setdefault((owner, int(number)), set()).add(name)
         self.overlaps: dict[str, list[str]] = {}  # by the name of a union's member
         for name, others in list_overlaps(text):
             self.overlaps.setdefault(name, []).extend(others)
@@ -150,6 +157,11 @@ class Dump:
 
     def find(self, symbol: str) -> HostFunction | None:
         return self.functions.get(symbol) or self._twins.get(symbol)
+
+    def name_virtual(self, owner: str, number: int) -> str:
+        """Return a virtual function's name, or one such as `tensor_virtual_2` for a pure one."""
+        names = self._virtuals.get((owner, number), set())
+        return min(names) if len(names) == 1 and "0" not in names else f"{owner}_virtual_{number}"
 
 
 @lru_cache(maxsize=65_536)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vyre_cli.commands.scan.hostcode.algebra import Algebra
 from vyre_cli.commands.scan.hostcode.base_classes import store_base
 from vyre_cli.commands.scan.hostcode.dump import HostFunction, source_name
+from vyre_cli.commands.scan.hostcode.gpu_facts import DEVICE_PROPERTIES, is_of_the_gpu
 from vyre_cli.commands.scan.hostcode.launch_calls import CallConfiguration
 from vyre_cli.commands.scan.hostcode.memory import Memory
 from vyre_cli.commands.scan.hostcode.operands import CType, Operand
@@ -77,8 +78,29 @@ class Frame:
             case "variable" if self._is_function(operand.value):
                 return self.locate(state, operand)
         value = self._memory.load(state, self.locate(state, operand, ctype))
+        if op_of(value) in ("unknown", "select"):
+            value = self._read_property(state, operand) or value
         is_scalar = ctype.kind != "record" and ctype is not _NO_TYPE
         return self._memory.to_scalar(value, ctype) if is_scalar else value
+
+    def _read_property(self, state: PathState, operand: Operand) -> HostValue | None:
+        """Read a cudaDeviceProp by its type, where the container that it is in is not followed."""
+        path = []
+        while operand.base and operand.kind in ("field", "index"):
+            path.append(operand)
+            operand = operand.base
+        if not path or self._name_type(operand) != f"struct {DEVICE_PROPERTIES}":
+            return None
+        algebra = self._algebra
+        of_the_gpu = algebra.make("input", DEVICE_PROPERTIES, False)
+        value = algebra.map_sides(
+            self._memory.load(state, self.locate(state, operand)),
+            lambda side: of_the_gpu if op_of(side) in ("unknown", "unset") else side,
+        )
+        for part in reversed(path):
+            key = part.value if part.kind == "field" else self.read(state, part.value)
+            value = self._memory.get_part(value, key)
+        return value if all(map(is_of_the_gpu, algebra.list_leaves(value))) else None
 
     def read_callee(self, state: PathState, operand: Operand) -> HostValue:
         return (

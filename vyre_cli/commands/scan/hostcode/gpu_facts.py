@@ -65,6 +65,11 @@ def find_property(algebra: Algebra, field: Node) -> HostValue | None:
     return None
 
 
+def is_of_the_gpu(leaf: Node) -> bool:
+    """Tell whether a value is a property of the GPU, and so the same for every kernel."""
+    return leaf.op == "fact" and leaf.args[0] not in _OF_THE_KERNEL.values()
+
+
 @cache
 def _first_cc_with_clusters() -> int:
     major, minor = min(each for each in architectures() if architecture_device(each).clusters)

@@ -3,12 +3,15 @@
 Every path runs at once: a branch splits the state, and the states merge where the paths meet.
 """
 
+import os
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from vyre_cli.commands.scan.hostcode.algebra import TOO_MANY_BRANCHES, Algebra
 from vyre_cli.commands.scan.hostcode.arithmetic import COMPARISONS, Arithmetic
 from vyre_cli.commands.scan.hostcode.branches import (
     Branches,
+    find_switch_branch,
     list_if_branches,
     list_open_branches,
     list_switch_branches,
@@ -26,9 +29,12 @@ from vyre_cli.commands.scan.hostcode.outside_calls import HostCall
 from vyre_cli.commands.scan.hostcode.program import Program
 from vyre_cli.commands.scan.hostcode.state import Local, PathState
 from vyre_cli.commands.scan.hostcode.statements import Statement
-from vyre_cli.commands.scan.hostcode.values import symbol_at
+from vyre_cli.commands.scan.hostcode.values import HostValue, symbol_at
 
 _LARGEST_GUARD = 500  # nodes
+_FEW_CASES = 6
+
+_Case = Callable[[], PathState]  # gives the state in which a switch enters one of its blocks
 
 
 class Interpreter:
@@ -64,29 +70,55 @@ class Interpreter:
             doubts=doubts,
         )
         self.called_by_pointer = self._calls.called_by_pointer
+        self.skipped_launchers = self._calls.skipped_launchers
         self._loops = LoopRunner(algebra, self._memory, self.runtime, self._budget)
         self._passed_headers: dict[tuple[int, int], bool] = {}  # did a loop's test surely pass?
+
+    @property
+    def steps(self) -> int:
+        return self._budget.steps
 
     def run(self, function: HostFunction) -> None:
         names = (source_name(name) or "unnamed" for name in function.parameters)
         inputs = [self.algebra.make("input", name, False) for name in names]
         self._calls.inline(PathState(ALWAYS, {}), function, inputs, None)
 
+    def evaluate(
+        self, function: HostFunction, arguments: Sequence[HostValue], most_steps: int
+    ) -> HostValue | None:
+        """Return the result of a function that launches nothing, unless it refuses some input."""
+        state, self._budget.last_helper_step = PathState(ALWAYS, {}), most_steps
+        result, algebra = self._calls.inline(state, function, arguments, None), self.algebra
+        needs = map(self.runtime.statuses.assume_success, (state.guard, *state.asserted))
+        tested = (
+            leaf for each in needs for leaf in algebra.trace_leaves(algebra.from_condition(each))
+        )
+        return result if state.guard and {*arguments}.isdisjoint(tested) else None
+
     def _run_blocks(
         self, frame: Frame, numbers: list[int], start: PathState, header: int | None = None
     ) -> dict[int, list[PathState]]:
         """Run some blocks in order, and return the states that leave them, by where they go."""
         arrivals = {number: [start] for number in numbers[:1]}
+        waiting: dict[int, list[_Case]] = {}
+
+        def enter_cases(target: int) -> None:
+            if states := [state for enter in waiting.pop(target, ()) if (state := enter()).guard]:
+                arrivals.setdefault(target, []).extend(states)
+
         for number in numbers:
+            enter_cases(number)
             if not (states := arrivals.pop(number, None)):
                 continue
             state = self._memory.merge(states)
             if number != header and (loop := frame.flow.loops.get(number)):
                 edges = self._loops.run(loop, state, partial(self._run_turn, frame, loop.blocks))
             else:
-                edges = self._run_block(frame, number, state)
+                edges = self._run_block(frame, number, state, waiting)
             for target, after in edges:
                 arrivals.setdefault(target, []).append(after)
+        for target in list(waiting):
+            enter_cases(target)
         return arrivals
 
     def _run_turn(
@@ -106,7 +138,10 @@ class Interpreter:
         is_counted = bool(way_out) and self._passed_headers.get((frame.serial, numbers[0]), False)
         return Turn(exits, self._memory.merge(again) if again else None, is_counted)
 
-    def _run_block(self, frame: Frame, number: int, state: PathState) -> list[Edge]:
+    def _run_block(
+        self, frame: Frame, number: int, state: PathState, waiting: dict[int, list[_Case]]
+    ) -> list[Edge]:
+        """Return the edges that leave a block. Those of a long switch go into `waiting`."""
         block = frame.function.blocks[number]
         self._budget.spend(len(block.statements) + 1)
         thrown: list[Edge] = []
@@ -117,7 +152,29 @@ class Interpreter:
                 self._run_statement(frame, statement, state)
             if not state.guard:
                 return thrown
-        return thrown + self._leave_block(frame, number, state)
+        targets = [each for each in block.successors if each in frame.flow.live]
+        is_long = len(targets) > _FEW_CASES and block.statements[-1].op == "switch"
+        if not is_long or number in frame.open_blocks or number in frame.flow.loops:
+            return thrown + self._leave_block(frame, number, state)
+        index = frame.read(state, block.statements[-1].operands[0])
+        for target in targets:
+            enter = partial(self._enter_case, frame, number, state, index, target)
+            waiting.setdefault(target, []).append(enter)
+        return thrown
+
+    def _enter_case(
+        self, frame: Frame, number: int, state: PathState, index: HostValue, target: int
+    ) -> PathState:
+        """Test a case only when its turn comes, as a chain of `else if` does.
+
+        A decision diagram with all the cases' tests below those of their bodies doubles with each.
+        """
+        switch = frame.function.blocks[number].statements[-1]
+        when = find_switch_branch(self.algebra, frame.function, switch, index, target)
+        when = self.assertions.decide(state.asserted, when)
+        after = state.fork(self.algebra.assume(state.guard, when))
+        frame.run_phis(after, number, target)
+        return after
 
     def _throw(self, frame: Frame, number: int, state: PathState) -> list[Edge]:
         """Split off the paths on which a block's last call throws an exception that is caught."""
@@ -210,6 +267,8 @@ class Interpreter:
         elif op == "unknown":
             what = "inline assembly" if statement.detail else "a statement"
             reason = f"{what} on line {statement.line}" if statement.line else what
+            if statement.line and not statement.path.endswith(".cu"):
+                reason += f" of {os.path.basename(statement.path)}"
             named = frame.list_named(state, operands)
             self._calls.effects.forget(state, map(Access, named), reason)
             frame.set_unknown(state, operands, self.algebra.unknown(reason, *named))

@@ -1,13 +1,14 @@
 """Turning the launches that the interpreter saw into formulas."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from vyre_cli.analysis.names import kernel_name
 from vyre_cli.commands.scan.hostcode.algebra import Algebra
 from vyre_cli.commands.scan.hostcode.assertions import Asserted
 from vyre_cli.commands.scan.hostcode.conditions import ALWAYS, Condition
 from vyre_cli.commands.scan.hostcode.cuda_calls import SeenLaunch
+from vyre_cli.commands.scan.hostcode.gpu_facts import is_of_the_gpu
 from vyre_cli.commands.scan.hostcode.interpreter import Interpreter
 from vyre_cli.commands.scan.hostcode.launch_calls import CallConfiguration, Site
 from vyre_cli.commands.scan.hostcode.opt_ins import OptIns
@@ -74,6 +75,17 @@ class LaunchWriter:
                 is_fixed = not (printer.list_inputs([text]) or printer.reasons)
                 yield symbol, text if is_fixed else NOT_FOLLOWED
 
+    def write_result(self, result: HostValue, parameters: Collection[Node]) -> str | None:
+        """Return the formula of a function's result, if it reads no input but its parameters."""
+        if not self._statics.changing:
+            result = self._simplify(result, self._first_call, {})
+        for leaf in self._algebra.list_leaves(result):
+            is_given = leaf in parameters and leaf not in self._statics.remembered
+            if not (is_given or is_of_the_gpu(leaf)):
+                return None
+        formula = Printer(self._algebra, (), {}).format_value(result)
+        return None if NOT_FOLLOWED in formula else formula
+
     @property
     def _first_call(self) -> Condition:
         return self._statics.is_first_call if self._statics.inputs else ALWAYS
@@ -106,7 +118,7 @@ class LaunchWriter:
             configuration=configuration,
             guard=ALWAYS,
             asserted=frozenset(),
-            opt_in=simplify(self._opt_ins.resolve(launch.opt_in)),
+            opt_in=simplify(self._opt_ins.resolve(launch)),
             non_portable_cluster=simplify(launch.non_portable_cluster),
             skipped=simplify(launch.skipped),
         )
@@ -206,6 +218,10 @@ class LaunchWriter:
         reasons = [*(reason for each in skipped for reason in each), *printer.reasons]
         sizes = configuration.list_sizes()[1:]  # code doesn't check the grid's x
         checked = frozenset[Node]().union(*map(algebra.list_leaves, sizes))
+        called = (each.args[2:] for each in checked if algebra.callees.get(each))
+        checked = checked.union(
+            *(algebra.list_leaves(a) for arguments in called for a in arguments)
+        )
         conditions, dropped = self._write_guard(printer, guard, checked)
         checks = [
             f"{printer.explain(value)}, in a condition on the launch's sizes"
@@ -216,6 +232,8 @@ class LaunchWriter:
         host_symbol = symbol_at(launch.kernel)
         symbol = self._kernels.get(host_symbol, host_symbol) or None
         formulas = [*grid, *block, dynamic_shared, opt_in or "", *(cluster or ()), *conditions]
+        inputs = printer.list_inputs(formulas)
+        calls = printer.list_calls(inputs)
         return HostLaunch(
             path=configuration.site[0],
             line=configuration.site[1],
@@ -235,10 +253,13 @@ class LaunchWriter:
             guard=conditions,
             exact_guard=not dropped and launch.skipped == 0,
             has_unread_check=bool(checks) or launch.skipped != 0,
-            inputs=printer.list_inputs(formulas),
+            inputs=inputs,
             read="partial" if reasons else "full",
             reason=f"can't follow {reasons[0]}" if reasons else None,
             counters=printer.list_counters(),
+            members=tuple(sorted(printer.members & inputs.keys())),
+            calls=calls,
+            argument_inputs=printer.list_inputs(a for call in calls.values() for a in call[1:]),
         )
 
     def _write_guard(

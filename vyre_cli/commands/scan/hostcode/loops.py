@@ -12,6 +12,7 @@ from vyre_cli.commands.scan.hostcode.powers import LARGEST_SIZE, name_power
 from vyre_cli.commands.scan.hostcode.state import Local, PathState, Place, Root, RuntimeSlot
 from vyre_cli.commands.scan.hostcode.turns import TurnCounter
 from vyre_cli.commands.scan.hostcode.values import (
+    CHANGED_BY_A_LOOP,
     INPUT_OPS,
     NOT_NUMBERS,
     HostValue,
@@ -23,7 +24,6 @@ from vyre_cli.model.input_limits import SCAN_LOOP_TURNS
 
 Edge = tuple[int, PathState]  # the block that it leads to, and the state on it
 
-_CHANGED = "a value that a loop changes"
 _UNROLLED_STEPS = 10_000
 _COUNTED_TURNS = 8  # that are run one by one of a loop with a `break`
 _ATTEMPTS = 8  # to find all that a loop changes, before all memory counts as changed
@@ -104,11 +104,8 @@ class LoopRunner:
         merged = [(target, self._memory.merge(states)) for target, states in by_target.items()]
         for _, state in merged:
             for root, _ in list(self._find_changes(start, state)):
-                state.objects[root] = self._name_powers(state.objects[root])
+                state.objects[root] = name_power(self._algebra, state.objects[root])
         return merged
-
-    def _name_powers(self, value: HostValue) -> HostValue:
-        return name_power(self._algebra, value)
 
     def _run_any_turn(self, start: PathState, second: PathState, run_turn: RunTurn) -> list[Edge]:
         """Run one turn that stands for all, again and again until all that it changes is found.
@@ -132,7 +129,7 @@ class LoopRunner:
                 memory.write_place(state, place, self._generalize(start, place, changes, count))
             if attempt >= _ATTEMPTS:
                 for root in [root for root in state.objects if not isinstance(root, RuntimeSlot)]:
-                    memory.overwrite(state, (root, ()), _CHANGED, *state.objects.values())
+                    memory.overwrite(state, (root, ()), CHANGED_BY_A_LOOP, *state.objects.values())
             self._runtime.turns.append(count)
             try:
                 turn = run_turn(state.fork(), may_leave=may_leave)
@@ -165,7 +162,7 @@ class LoopRunner:
             return algebra.add(old, algebra.multiply(change.step, count))
         if change.named is not None:
             return algebra.make_version(change.named, old, *change.values)
-        value = algebra.unknown(_CHANGED, old, *change.values)
+        value = algebra.unknown(CHANGED_BY_A_LOOP, old, *change.values)
         algebra.causes[value] = (count,)
         return value
 

@@ -38,7 +38,7 @@ _SHORT_NAMES = {
     "--dopt": "-dopt",
     "-Xpreprocessor": "-Xpreprocessor",
 }
-_PASSED_ON = ("-D", "-U", "-I", "-isystem", "-include", "-std", "-default-stream", "-rdc")
+_PASSED_ON = ("-D", "-U", "-I", "-isystem", "-include", "-std", "-default-stream")
 _PASSED_SWITCH = re.compile(
     r"--?((expt-)?extended-lambda|expt-relaxed-constexpr|use_fast_math|allow-unsupported-compiler"
     r"|no-exceptions|no-host-device-[a-z-]+|enable-tile|dc|device-c)"
@@ -94,7 +94,9 @@ def choose_flags(words: Iterable[str], folder: str) -> ChosenFlags:
     archs: set[tuple[str, str]] = set()
     host_compiler = None
     for name, value in _read_options(words, folder, depth=0):
-        if name in _PASSED_ON:
+        if name == "-rdc":
+            kept.append(f"{name}={refuse_shell_text(value)}")
+        elif name in _PASSED_ON:
             kept += [name, refuse_shell_text(value, may_quote=name == "-D")]
         elif name == "-ccbin":
             host_compiler = refuse_shell_text(value)

@@ -109,6 +109,11 @@ def parse_type(text: str) -> CType:
     return CType("real" if name in _REAL_BITS else "other", name, _REAL_BITS.get(name, 0))
 
 
+def is_number(ctype: CType) -> bool:
+    """Tell whether a type is an integer, or a typedef or an enum that may be one."""
+    return ctype.kind in ("integer", "other")
+
+
 def is_text(ctype: CType) -> bool:
     return ctype.kind == "pointer" and ctype.name.startswith("char *")
 

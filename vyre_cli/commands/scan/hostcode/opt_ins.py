@@ -1,14 +1,14 @@
 """The opt-in that is in force at a launch, and those that a function makes for other launches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from vyre_cli.commands.scan.hostcode.algebra import Algebra
 from vyre_cli.commands.scan.hostcode.conditions import Condition
-from vyre_cli.commands.scan.hostcode.cuda_calls import CudaRuntime
+from vyre_cli.commands.scan.hostcode.cuda_calls import CudaRuntime, SeenLaunch, fits_without_opt_in
 from vyre_cli.commands.scan.hostcode.pointers import list_owners
 from vyre_cli.commands.scan.hostcode.statics import Statics
-from vyre_cli.commands.scan.hostcode.values import HostValue, Node, args_of, is_argument, op_of
+from vyre_cli.commands.scan.hostcode.values import HostValue, Node, args_of, op_of
 
 
 class OptIns:
@@ -33,16 +33,16 @@ class OptIns:
         limits = {test for test in tests if not self._statuses.is_fallback(guard, test)}
         return self._algebra.conditions.forget(guard, limits)
 
-    def resolve(self, settings: HostValue) -> HostValue:
+    def resolve(self, launch: SeenLaunch) -> HostValue:
         """Return the size that a kernel has opted in to, or a `none` node."""
         algebra, conditions = self._algebra, self._algebra.conditions
         result: HostValue = algebra.make("none")
-        cases = algebra.list_cases(settings)
+        cases = algebra.list_cases(launch.opt_in)
         for setting in sorted(cases, key=_is_unknown):  # where cases overlap, the last one counts
             when = cases[setting]
             if not isinstance(setting, Node):
                 continue
-            size, is_once = args_of(setting, "setting") or (setting, False)
+            size, once_flag = args_of(setting, "setting") or (setting, 0)
             # A flag such as `is_configured` skips the call only when it was made before.
             reads = {
                 n: algebra.list_leaves(algebra.tests[n].value) for n in conditions.tests_in(when)
@@ -53,10 +53,12 @@ class OptIns:
             if conditions.tests_in(granted) <= self._survived:
                 when = conditions.both(when, granted)
             tested = frozenset[Node]().union(*flags.values())
-            arguments = set(filter(is_argument, algebra.list_leaves(size)))
-            is_once |= any(map(_is_kept_between_calls, tested))
+            arguments = set(filter(algebra.reads_argument, algebra.list_leaves(size)))
+            is_once = once_flag != 0 or any(map(_is_kept_between_calls, tested))
+            if is_once and self._may_skip_a_gpu(launch, setting, [once_flag, *tested]):
+                size = algebra.unknown("an opt-in that an earlier call made on another GPU")
             # Code that remembers the size, or compares it, repeats the call as the size grows.
-            if is_once and arguments and not arguments & (tested | self._statics.remembered):
+            elif is_once and arguments and not arguments & (tested | self._statics.remembered):
                 size = algebra.make("first call", when, size)
             result = algebra.select(when, size, result)
         return result
@@ -70,6 +72,20 @@ class OptIns:
                 others = {n for n in conditions.tests_in(guard) if not self._tests_the_gpu(n)}
                 result = algebra.select(conditions.forget(guard, others), size, result)
             yield kernel, result
+
+    def _may_skip_a_gpu(
+        self, launch: SeenLaunch, setting: HostValue, flags: Iterable[HostValue]
+    ) -> bool:
+        """Tell whether each launch chooses its GPU, and one flag stands for the opt-ins on all."""
+        if fits_without_opt_in(launch.configuration.dynamic_shared):
+            return False
+        chosen = {
+            leaf
+            for gpu in self._runtime.gpus_of.get(setting, ())
+            for leaf in self._algebra.list_leaves(gpu)
+            if (leaf in launch.turns if leaf.op == "turn" else not _is_kept_between_calls(leaf))
+        }
+        return bool(chosen) and chosen.isdisjoint(self._algebra.list_mentioned(flags))
 
     def _tests_the_gpu(self, number: int) -> bool:
         test = self._algebra.tests[number]

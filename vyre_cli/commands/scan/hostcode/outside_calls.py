@@ -10,11 +10,16 @@ from vyre_cli.commands.scan.hostcode.block_moves import BLOCK_MOVES, move_block
 from vyre_cli.commands.scan.hostcode.dump import HostFunction, source_name
 from vyre_cli.commands.scan.hostcode.effects import Access, Effects
 from vyre_cli.commands.scan.hostcode.memory import Memory
-from vyre_cli.commands.scan.hostcode.operands import CType
+from vyre_cli.commands.scan.hostcode.operands import CType, is_number, parse_type
 from vyre_cli.commands.scan.hostcode.program import is_library
 from vyre_cli.commands.scan.hostcode.signatures import is_constructor, list_writable, name_function
 from vyre_cli.commands.scan.hostcode.state import Local, PathState
-from vyre_cli.commands.scan.hostcode.values import INPUT_OPS, HostValue, args_of, op_of
+from vyre_cli.commands.scan.hostcode.values import (
+    INPUT_OPS,
+    HostValue,
+    args_of,
+    op_of,
+)
 
 _ALLOCATES = frozenset({"_Znwm", "_Znam", "malloc", "calloc"})
 _ONLY_READS = re.compile(
@@ -51,6 +56,7 @@ class HostCall(NamedTuple):
     slot: HostValue | None  # the address at which a struct is to be returned
     has_result: bool
     result_type: str = ""  # its name
+    virtual: str = ""  # the function's name, if it is virtual
 
 
 class OutsideCalls:
@@ -73,7 +79,7 @@ class OutsideCalls:
             return True
         if "Tensor" in function.symbol and "/c++/" not in function.path:
             return True
-        if not arguments or not _is_method(function):
+        if not arguments or not has_this(function):
             return False
         subject = arguments[-1] if _is_copy(function.symbol, arguments) else arguments[0]
         is_new = subject is arguments[0] and is_constructor(function.symbol)
@@ -97,11 +103,11 @@ class OutsideCalls:
                 reason = f"what {name} writes"
                 self._effects.forget(state, [Access(arguments[0])], reason)
             return arguments[0]
-        shown = [self._show(state, argument) for argument in arguments]
+        shown = [self.show(state, argument) for argument in arguments]
         if shown and "at" in symbol and "Tensor" in symbol and _SAME_SHAPE.fullmatch(name):
             return shown[0]
         accesses = list_accesses(symbol, call)
-        is_method = _is_method(function) if function else symbol.startswith("_ZNK")
+        is_method = has_this(function) if function else symbol.startswith("_ZNK")
         if function and is_method and _ACCESSORS.fullmatch(name):
             accesses = accesses[1:]
         reason = f"what {name} may write"
@@ -116,6 +122,10 @@ class OutsideCalls:
         if function and is_method and name in ("operator++", "operator--", "operator>>"):
             return arguments[0] if call.slot is None else shown[0]
         result = algebra.make("call", name, is_method and bool(shown), *shown)
+        types = *call.types, parse_type(call.result_type)
+        if not (function or _is_system(symbol)) and all(map(is_number, types)):
+            is_overloaded = algebra.callees.get(result, symbol) != symbol
+            algebra.callees[result] = "" if is_overloaded else symbol
         if self._doubts or _may_differ(name, has_arguments=bool(arguments)):
             return algebra.make_version(result)
         return result
@@ -140,10 +150,10 @@ class OutsideCalls:
             or "address" in map(op_of, algebra.list_sides(value))
         ):
             return value
-        shown = (self._show(state, argument) for argument in call.arguments)
+        shown = (self.show(state, argument) for argument in call.arguments)
         return algebra.make("call", name_function(symbol), False, *shown)
 
-    def _show(self, state: PathState, argument: HostValue) -> HostValue:
+    def show(self, state: PathState, argument: HostValue) -> HostValue:
         """Return what an argument is called in the call's name: for an address, what is there."""
         if not (address := args_of(argument, "address")):
             is_changed = argument in state.objects and op_of(argument) in INPUT_OPS
@@ -193,14 +203,22 @@ def _is_system(symbol: str) -> bool:
 @lru_cache(maxsize=4096)
 def _may_differ(name: str, *, has_arguments: bool) -> bool:
     """Tell from its name whether a function gives a new result each time, as `rand` does."""
-    return bool(_ADVANCES.search(_split_words(name))) or not (has_arguments or _ASKS.search(name))
+    return advances(name) or not (has_arguments or asks(name))
+
+
+def advances(name: str) -> bool:
+    return bool(_ADVANCES.search(_split_words(name)))
+
+
+def asks(name: str) -> bool:
+    return bool(_ASKS.search(name))
 
 
 def _split_words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-def _is_method(function: HostFunction) -> bool:
+def has_this(function: HostFunction) -> bool:
     return source_name(next(iter(function.parameters), "")) == "this"
 
 

@@ -12,12 +12,12 @@ from vyre_cli.commands.scan.hostcode.algebra import Algebra, split_sum
 from vyre_cli.commands.scan.hostcode.conditions import ALWAYS, NEVER, Condition
 from vyre_cli.commands.scan.hostcode.pointers import list_owners
 from vyre_cli.commands.scan.hostcode.values import (
+    CHANGED_BY_A_LOOP,
     INPUT_OPS,
     HostValue,
     Node,
     ValueTest,
     args_of,
-    is_argument,
 )
 from vyre_cli.commands.scan.records import NOT_FOLLOWED, list_names, spell_formula
 from vyre_cli.model.input_limits import FORMULA_CHARACTERS
@@ -39,7 +39,7 @@ _LONGEST_CALL = 60
 _LONGEST_FORMULA = FORMULA_CHARACTERS.most // 2
 _WHY_UNKNOWN = {
     "unset": "a variable that is not set",
-    "turn": "a value that a loop changes",
+    "turn": CHANGED_BY_A_LOOP,
     "occupancy": "the occupancy of another launch",
     "ratio": "floating-point arithmetic",
     "log2": "floating-point arithmetic",
@@ -68,6 +68,9 @@ class Printer:
         self._names: dict[str, str] = {}  # by text
         self._texts: dict[str, list[object]] = {}  # the values that share each
         self._is_first_call = False
+        self._described: dict[tuple[Node, bool], str] = {}
+        self._calls: dict[str, list[str]] = {}  # for which another file may have a formula
+        self.members: set[str] = set()  # the inputs that are parts of `this`
         self.reasons: list[str] = []  # for each `?` that was printed
 
     def list_inputs(self, formulas: Iterable[str]) -> dict[str, str]:
@@ -75,6 +78,16 @@ class Printer:
         texts = {name: text for text, name in self._names.items()}
         names = (name for formula in formulas for name in list_names(formula))
         return {name: texts[name] for name in names if name in texts}
+
+    def list_calls(self, inputs: Iterable[str]) -> dict[str, list[str]]:
+        """Return the symbol and the arguments of each input that is a call on known numbers."""
+        calls, names = dict[str, list[str]](), list(inputs)
+        for name in names:
+            call = self._calls.get(name)
+            if call and name not in calls and NOT_FOLLOWED not in "".join(call):
+                calls[name] = call
+                names += self.list_inputs(call[1:])
+        return calls
 
     def list_counters(self) -> tuple[str, ...]:
         """Return the names that were given to loops' turns."""
@@ -103,6 +116,15 @@ class Printer:
     def format_condition(self, condition: Condition) -> str:
         """Return a condition, ready to be joined to others with `and`."""
         return self._shorten(self._print_condition(condition)).within(_AND)
+
+    def _format_aside(self, value: HostValue) -> str:
+        """Return a formula whose `?` doesn't count as the launch's."""
+        reasons, printed = len(self.reasons), dict(self._printed)
+        text = self.format_value(value)
+        if self.reasons[reasons:]:
+            del self.reasons[reasons:]
+            self._printed = printed  # so that the same `?` in a size gives its reason again
+        return text
 
     def _shorten(self, printed: _Printed) -> _Printed:
         if len(printed.text) > _LONGEST_FORMULA:
@@ -150,12 +172,24 @@ class Printer:
             return self._unknown(_explain_leaf(node))
         text, fields = self.describe(node), (args_of(e, "field") for e in list_owners(node))
         names = tuple(each[1] for each in fields if each and isinstance(each[1], str))
-        identity = self._algebra.list_versions(node), names
+        calls = [each for each in list_owners(node) if each.op == "call" and "..." in text]
+        identity = self._algebra.list_versions(node), names, calls
         if identity not in (same := self._texts.setdefault(text, [])):
             same.append(identity)
         text += "'" * same.index(identity)
-        is_earlier = self._is_first_call and is_argument(node)
-        return _Printed(self._name(f"{text} at the first call" if is_earlier else text))
+        is_earlier = self._is_first_call and self._algebra.reads_argument(node)
+        name = self._name(f"{text} at the first call" if is_earlier else text)
+        if self._is_member(node):
+            self.members.add(name)
+        call = next(iter(args_of(node, "version")), node)
+        if symbol := self._algebra.callees.get(call):
+            self._calls[name] = [symbol, *map(self._format_aside, call.args[2:])]
+        return _Printed(name)
+
+    def _is_member(self, node: Node) -> bool:
+        """Tell whether an input is read from `this`, and from no other input."""
+        inputs = (each for each in self._algebra.list_mentioned([node]) if each.op == "input")
+        return {each.args[0] for each in inputs} == {"this"}
 
     def _print_first_call(self, when: Condition, size: HostValue) -> _Printed:
         """Print the size of an opt-in that the first call made, or else this one."""
@@ -256,6 +290,11 @@ class Printer:
         """Return an input's text, much as the source has it."""
         if not isinstance(value, Node):
             return str(value)
+        if (key := (value, self._is_first_call)) not in self._described:
+            self._described[key] = self._describe_node(value)
+        return self._described[key]
+
+    def _describe_node(self, value: Node) -> str:
         match value.op, value.args:
             case "input" | "unset", [name, *_]:
                 return str(name)
@@ -283,9 +322,8 @@ class Printer:
                 return self.describe(root) if isinstance(root, Node) else "..."
             case "unknown" | "record" | "data" | "select" | "ratio" | "log2", _:
                 return "..."
-        reasons, texts = len(self.reasons), self.format_value(value)
-        del self.reasons[reasons:]
-        return spell_formula(texts, self.list_inputs([texts])).replace(NOT_FOLLOWED, "...")
+        formula = self._format_aside(value)
+        return spell_formula(formula, self.list_inputs([formula])).replace(NOT_FOLLOWED, "...")
 
     def _describe_call(self, name: str, is_method: bool, arguments: list[HostValue]) -> str:
         texts = [self.describe(argument) for argument in arguments]

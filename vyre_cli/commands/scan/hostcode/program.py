@@ -39,6 +39,7 @@ def is_library(function: HostFunction) -> bool:
 class Program:
     def __init__(self, dump: Dump, host_object: HostObject) -> None:
         self.dump, self._object = dump, host_object
+        self._exported = host_object.exported | dump.instantiated
         self._flows: dict[HostFunction, ControlFlow] = {}
         self._writers: dict[str, list[HostFunction]] = {}
         self._setters: dict[str, list[HostFunction]] = {}
@@ -80,13 +81,12 @@ class Program:
         With each comes whether it is exported. The others are reached only through pointers.
         """
         launchers = [each for each in self._functions if each in self.launchers]
-        exported = [each for each in launchers if each.symbol in self._object.exported]
-        yield from ((each, True) for each in exported)
+        yield from ((each, True) for each in self.list_exported() if each in self.launchers)
         others = [
             each
             for each in launchers
             if (each not in self._called or each in self._address_taken)
-            and each.symbol not in self._object.exported
+            and each.symbol not in self._exported
         ]
         # A library's wrapper, such as that of std::function, has no names for the inputs.
         holders = {function for functions in self.sites.values() for function in functions}
@@ -99,6 +99,9 @@ class Program:
         ]
         others.sort(key=lambda each: -len(self.find_callees([each])))
         yield from ((each, False) for each in others)
+
+    def list_exported(self) -> list[HostFunction]:
+        return [each for each in self._functions if each.symbol in self._exported]
 
     def find_callees(
         self,
@@ -118,7 +121,7 @@ class Program:
         """Return the sites that a function leads to, other than through an exported function."""
 
         def is_inner(function: HostFunction) -> bool:
-            return function is entry or function.symbol not in self._object.exported
+            return function is entry or function.symbol not in self._exported
 
         inner = set(filter(is_inner, self.find_callees([entry], only_through=is_inner)))
         return {site for site, holders in self.sites.items() if inner.intersection(holders)}
@@ -162,7 +165,7 @@ class Program:
             self._setters[symbol] = [
                 each
                 for each in self._find_callers(writers)
-                if each in self._address_taken or each.symbol in self._object.exported
+                if each in self._address_taken or each.symbol in self._exported
                 if each.symbol != "main"
             ]
         return self._setters[symbol]

@@ -9,13 +9,22 @@ from vyre_cli.commands.scan.hostcode.dump import split_parameters
 _READ_ONLY = re.compile(r" const ?[*&]( ?(const|restrict))*$")
 
 
+def name_entry(symbol: str) -> str:
+    """Return a function's name with its scopes and template arguments."""
+    return kernel_name(_without_qualifiers(symbol))
+
+
 @lru_cache(maxsize=4096)
 def name_function(symbol: str) -> str:
     """Return a function's name without its scopes and template arguments."""
-    name = kernel_name(_without_qualifiers(symbol))
-    name = re.sub(r"^__isoc\d\d_", "", name)
+    name = re.sub(r"^__isoc\d\d_", "", name_entry(symbol))
     if (start := name.rfind("operator")) >= 0 and not re.match(r"\w", name[start + 8 : start + 9]):
         return name[start:]
+    return name_last_part(name)
+
+
+def name_last_part(name: str) -> str:
+    """Return `size` for `ns::tensor<int>::size`."""
     return _without_template_arguments(name).rpartition("::")[2]
 
 

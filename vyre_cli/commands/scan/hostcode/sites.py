@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from vyre_cli.analysis.names import kernel_name
 from vyre_cli.commands.scan.hostcode.conditions import ScanLimitError
 from vyre_cli.commands.scan.hostcode.dump import Dump, HostFunction
+from vyre_cli.commands.scan.hostcode.functions import list_function_formulas
 from vyre_cli.commands.scan.hostcode.interpreter import Interpreter
 from vyre_cli.commands.scan.hostcode.launches import LaunchWriter
 from vyre_cli.commands.scan.hostcode.object_file import HostObject
 from vyre_cli.commands.scan.hostcode.operands import UID
 from vyre_cli.commands.scan.hostcode.program import Program
+from vyre_cli.commands.scan.hostcode.signatures import name_entry
 from vyre_cli.commands.scan.hostcode.values import symbol_at
 from vyre_cli.commands.scan.input_roles import mark_switches
 from vyre_cli.commands.scan.records import (
@@ -22,9 +24,10 @@ from vyre_cli.commands.scan.records import (
     NOT_REACHED,
     HostFile,
     HostLaunch,
+    list_names,
     list_sizes,
 )
-from vyre_cli.model.input_limits import SCAN_SECONDS
+from vyre_cli.model.input_limits import SCAN_REREAD_STEPS, SCAN_SECONDS
 
 _PYTHON_FRAMES = 20_000  # calls are inlined, and conditions built, by recursion
 _STATIC = re.compile(r"_ZL|_ZN.*_GLOBAL__N_")  # a kernel that no other file can name
@@ -39,7 +42,8 @@ def read_sites(text: str, host_object: HostObject, folder: str = "") -> HostFile
         return tuple(each._replace(path=path) for each, path in zip(launches, paths, strict=True))
 
     with _deep_recursion():
-        reader = _SiteReader(Program(Dump(text), host_object))
+        program = Program(Dump(text), host_object)
+        reader = _SiteReader(program)
         launches = reader.read()
         reached = {launch.symbol for launch in launches}
         unreached = (kernel_name(each) for each in reader.kernels.values() if each not in reached)
@@ -48,7 +52,8 @@ def read_sites(text: str, host_object: HostObject, folder: str = "") -> HostFile
             unreached=tuple(sorted(unreached)),
             opt_ins=tuple(item for item in reader.opt_ins.items() if item[0] not in reader.static),
             non_portable_clusters=tuple(sorted(reader.non_portable_clusters - reader.static)),
-            alone=locate(reader.read_alone(launches)),  # last, so that it changes none of the above
+            alone=locate(reader.read_alone(launches)),  # late, so that it changes none of the above
+            functions=tuple(list_function_formulas(program, reader.deadline)),
         )
 
 
@@ -62,10 +67,24 @@ def _deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(usual)
 
 
+def _add_callers_opt_ins(launches: list[HostLaunch]) -> list[HostLaunch]:
+    """Give an exported function's launch the fixed opt-in that all its callers in the file make."""
+    made: dict[tuple[str, int, str], set[str | None]] = {}
+    for each in (launch for launch in launches if launch.is_special_case):
+        size = each.max_dynamic_shared or NOT_FOLLOWED
+        is_fixed = NOT_FOLLOWED not in size and each.inputs.keys().isdisjoint(list_names(size))
+        made.setdefault(each[:3], set()).add(size if is_fixed else None)
+    agreed = {site: sizes.pop() for site, sizes in made.items() if len(sizes) == 1}
+    return [
+        each._replace(max_dynamic_shared=each.max_dynamic_shared or agreed.get(each[:3]))
+        for each in launches
+    ]
+
+
 class _SiteReader:
     def __init__(self, program: Program) -> None:
         self._program, self.kernels = program, program.dump.kernels
-        self._deadline = time.process_time() + SCAN_SECONDS.most
+        self.deadline = time.process_time() + SCAN_SECONDS.most
         self._too_long: set[HostFunction] = set()
         self._called_by_pointer: set[HostFunction] = set()
         self._stopped: dict[HostFunction, str] = {}  # with the limit that a caller ran into
@@ -92,7 +111,7 @@ class _SiteReader:
         for function in dict.fromkeys(f for f in holders if f in self._stopped):
             alone = self._run(function)
             launches += (each._replace(exact_guard=False, has_unread_check=True) for each in alone)
-        launches = list(map(self._complete, launches))
+        launches = _add_callers_opt_ins(list(map(self._complete, launches)))
         found = {(launch.path, launch.line) for launch in launches}
         for (path, line), functions in self._program.sites.items():
             if (path, line) not in found:
@@ -114,7 +133,7 @@ class _SiteReader:
         return [
             self._complete(launch)
             for function in holders
-            if not (function.symbol.startswith(_LAMBDA) or kernel_name(function.symbol) in entries)
+            if not (function.symbol.startswith(_LAMBDA) or name_entry(function.symbol) in entries)
             for launch in self._run(function)
             if launch[:3] in varied
         ]
@@ -131,12 +150,18 @@ class _SiteReader:
                 yield from (each._replace(exact_guard=False) for each in new)
 
     def _run(self, function: HostFunction, *, doubts: bool = False) -> list[HostLaunch]:
-        interpreter = Interpreter(self._program, self._deadline, self._too_long, doubts=doubts)
-        writer = LaunchWriter(interpreter, self.kernels, kernel_name(function.symbol))
+        interpreter = Interpreter(self._program, self.deadline, self._too_long, doubts=doubts)
+        writer = LaunchWriter(interpreter, self.kernels, name_entry(function.symbol))
         launches: list[HostLaunch] = []
         stopped = dict(self._stopped)
         with self._noting_limits(function):
             interpreter.run(function)
+        is_long = interpreter.steps > SCAN_REREAD_STEPS.most and not interpreter.runtime.opt_ins
+        if is_long and not doubts and function in self._program.list_exported():
+            self._too_long.add(function)
+        for skipped in sorted(interpreter.skipped_launchers, key=lambda each: each.symbol):
+            reason = f"{name_entry(skipped.symbol)} is too long to be read again for each caller"
+            self._stopped |= dict.fromkeys(self._program.find_callees([skipped]), reason)
         with self._noting_limits(function):
             interpreter.algebra.conditions.clear_cache()
             launches.extend(writer.list_launches())
@@ -157,11 +182,9 @@ class _SiteReader:
             yield
         except ScanLimitError as error:
             limit = error.args[0]
-            reason = (
-                f"{kernel_name(function.symbol)} is past the limit of {limit.most} {limit.what}"
-            )
+            reason = f"{name_entry(function.symbol)} is past the limit of {limit.most} {limit.what}"
         except RecursionError:
-            reason = f"{kernel_name(function.symbol)} has formulas that are nested too deeply"
+            reason = f"{name_entry(function.symbol)} has formulas that are nested too deeply"
         else:
             return
         self._stopped |= dict.fromkeys(self._program.find_callees([function]), reason)

@@ -27,6 +27,8 @@ _PHI_INPUT = re.compile(r"(.+?)\((\d{1,9})\)(?:, |$)")
 _CASE = re.compile(r"(?:default|case (-?\d{1,40})(?: \.\.\. (-?\d{1,40}))?): (<\w+>|[\w.]+)")
 _BINARY = re.compile(r" ([-+*/%&|^]|/\[\w+\]|%\[\w+\]|r?<<|r?>>|u?[<>]=?|[=!u]=|<>|ord|unord) ")
 _NAMED = re.compile(r"(MIN|MAX|ABSU?)_EXPR <(.*)>$")
+_VIRTUAL = re.compile(r";\((?:const )?struct (\w+)D\.\d+\).*->(\d{1,9})B?\)$")
+_LAUNDER = re.compile(r"\.LAUNDER \((.*)\)")
 _INTERNAL_CALL = re.compile(r"\.[A-Z_0-9]+ \(")
 # GCC 9 doesn't print how many bytes.
 _BYTES = re.compile(r"MEM <(?:unsigned )?char[\w.]*\[(\d{1,18})\]>|MEM\[\(char[\w.]* \* \{ref-all")
@@ -44,7 +46,8 @@ class Statement(NamedTuple):
 
     It is an operator, or one of copy, cast, negate, invert, min, max, abs, choose, clobber, call,
     if, switch, return, phi, label, and unknown. A call's first operand is its callee. An unknown
-    statement has the names in it as operands, and its `detail` tells whether it is assembly.
+    statement has the names in it as operands, and its `detail` tells whether it is assembly. That
+    of a virtual call is the class and the function's number.
     """
 
     op: str
@@ -140,6 +143,8 @@ def _parse_value(text: str) -> Statement:
         return Statement("clobber")
     if named := _NAMED.match(text):
         return Statement(named[1][:3].lower(), operands=parse_operands(named[2]))
+    if laundered := _LAUNDER.fullmatch(text):
+        return Statement("copy", operands=(parse_whole_operand(laundered[1]),))
     if _INTERNAL_CALL.match(text):
         raise UnknownSyntaxError
     if text.startswith("(") and not text.startswith("(*"):
@@ -149,9 +154,11 @@ def _parse_value(text: str) -> Statement:
     if text.startswith(("-", "~", "!")) and not text[1:2].isdigit() and " " not in text:
         op = "negate" if text[0] == "-" else "invert"
         return Statement(op, operands=(parse_whole_operand(text[1:]),))
-    if text.startswith("OBJ_TYPE_REF("):  # a virtual call
+    virtual = None
+    if text.startswith("OBJ_TYPE_REF("):
         first, _ = parse_operand(text, len("OBJ_TYPE_REF("))
         end = skip_brackets(text, len("OBJ_TYPE_REF"))
+        virtual = (found := _VIRTUAL.search(text, 0, end)) and (found[1], int(found[2]))
     else:
         first, end = parse_operand(text, 0)
     if first.kind == "deref" and first.base and text.startswith(" (", end):
@@ -159,7 +166,8 @@ def _parse_value(text: str) -> Statement:
     if end == len(text):
         return Statement("copy", operands=(first,))
     if text.startswith(" (", end) and text.endswith(")"):
-        return Statement("call", operands=(first, *parse_operands(text[end + 2 : -1])))
+        operands = first, *parse_operands(text[end + 2 : -1])
+        return Statement("call", operands=operands, detail=virtual)
     if text.startswith(" ? ", end):
         then, _, otherwise = text[end + 3 :].partition(" : ")
         return Statement("choose", operands=(first, *map(parse_whole_operand, (then, otherwise))))

@@ -43,7 +43,7 @@ class Statuses:
         A refused opt-in that ends the program is a limit, and not a reason to look no further.
         """
         when = self.assume_success(when) or when
-        fatal = {n for n in self.list_opt_in_tests([when]) if self._needs(guard, when, n, True)}
+        fatal = {n for n in self.list_opt_in_tests([when]) if self._needs_grant(guard, when, n)}
         self.fatal_opt_ins |= fatal
         return self._conditions.restrict(when, dict.fromkeys(fatal, True))
 
@@ -59,7 +59,7 @@ class Statuses:
         granted, refused = (self._conditions.restrict(guard, {test: n}) for n in (True, False))
         return bool(self._conditions.choose(granted, 0, refused))
 
-    def _needs(self, guard: Condition, when: Condition, test: int, outcome: bool) -> bool:
-        """Tell whether the other outcome of a test can stop a path that this one lets through."""
-        this, other = (self._conditions.restrict(when, {test: n}) for n in (outcome, not outcome))
-        return bool(self._conditions.both(guard, self._conditions.choose(other, 0, this)))
+    def _needs_grant(self, guard: Condition, when: Condition, test: int) -> bool:
+        """Tell whether refusing an opt-in can stop a path that granting it lets through."""
+        granted, refused = (self._conditions.restrict(when, {test: n}) for n in (True, False))
+        return bool(self._conditions.both(guard, self._conditions.choose(refused, 0, granted)))

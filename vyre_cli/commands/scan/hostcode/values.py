@@ -7,8 +7,8 @@
 | call | name, is it a method, arguments | the result of a function that is not followed |
 | version | input | the value that an input has after a call changed it, or a call's new result |
 | fact | formula | a property of the GPU or the kernel, by a spec's built-in names |
-| unknown | reason, serial | a value that could not be followed |
-| turn | name, serial | how many turns a loop has made |
+| unknown | reason | a value that could not be followed |
+| turn | | how many turns a loop has made |
 | sum | constant, then (term, coefficient) pairs | |
 | product | factors | |
 | div, mod, cdiv, min, max, and, or, xor, shl, shr, next_pow2, prev_pow2 | operands | |
@@ -18,11 +18,16 @@
 | record | base, fields | a struct or an array, with the fields that were stored to |
 | data | symbol, path | a constant in the object file |
 | string | text | a pointer to a short string |
+| offset | bytes | a key into an array whose elements are of an unknown size |
+| occupancy | kernel, threads, shared bytes | the blocks of a launch that fit an SM |
+| setting | value, the address of its once flag or 0 | what a kernel's attribute was set to |
+| first call, none | condition and size; nothing | an opt-in that only the first call makes; none |
 | unset | name | memory that nothing was stored to |
 """
 
 from typing import Any, NamedTuple
 
+CHANGED_BY_A_LOOP = "a value that a loop changes"  # the reason of an unknown
 INPUT_OPS = frozenset({"input", "field", "deref", "call", "version"})
 NOT_NUMBERS = frozenset({"address", "record", "data", "string", "unset", "ratio", "log2"})
 _LEAF_OPS = INPUT_OPS | {"address", "record", "data", "unset", "unknown", "fact"}
