@@ -67,7 +67,7 @@ class LogFacts(NamedTuple):
     driver: Version | None = None
     toolkit: Version | None = None
     library: str | None = None  # the file or package that most likely holds the kernel
-    package: str | None = None  # the innermost of a traceback, whether or not it is known to
+    package: str | None = None  # a traceback's innermost package other than torch
     triton_cache: str | None = None
     script: str | None = None  # the Python program that was run
     is_python: bool = False

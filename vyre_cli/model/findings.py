@@ -62,6 +62,11 @@ def with_cause(finding: Finding, rule: str) -> Finding:
     return replace(finding, _cause=rule)
 
 
+def as_unknown(finding: Finding, message: str) -> Finding:
+    """Make an error `unknown`, with a message that says why. It then needs no fix."""
+    return replace(finding, severity="unknown", message=message, fixes=())
+
+
 def with_doubt(finding: Finding, reason: str) -> Finding:
     """Make an error `unknown`, for a reason why its kernels may never be called like this."""
     return replace(

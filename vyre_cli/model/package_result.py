@@ -1,13 +1,12 @@
 """The verdict on a whole package, from the load results of its files."""
 
 from collections import Counter
-from functools import lru_cache
 from typing import NamedTuple
 
 from vyre_cli.model.findings import Finding, Status
 from vyre_cli.model.image import Version
-from vyre_cli.model.package import Package, package_of_file
-from vyre_cli.model.result import STATUS_ORDER, LoadResult, Report
+from vyre_cli.model.package import Package
+from vyre_cli.model.result import STATUS_ORDER, LoadResult
 
 _SEVERITY_ORDER = ("error", "unknown", "warning")
 _DRIVER_RULE = "driver-too-old"
@@ -65,22 +64,3 @@ def count_kernels(finding: Finding) -> int:
 def rank_cause(finding: Finding) -> tuple[int, bool]:
     """Return a key that sorts the worst kind of cause first."""
     return _SEVERITY_ORDER.index(finding.severity), finding.rule != _DRIVER_RULE
-
-
-@lru_cache(maxsize=1)
-def list_packages(report: Report) -> dict[Package, list[PackageResult]]:
-    """Return each package's verdict on each target, for a report that is finished.
-
-    A file that was given on its own stands for itself.
-    """
-    files: dict[Package, dict[str, list[LoadResult]]] = {}
-    for result in report.loads:
-        package = result.package or package_of_file(result.origin)
-        files.setdefault(package, {}).setdefault(result.target, []).append(result)
-    targets = dict.fromkeys(result.target for result in report.results)
-    for package in report.skipped_inputs if files else ():
-        files.setdefault(package, {target: [] for target in targets})
-    return {
-        package: [PackageResult(package, *each) for each in by_target.items()]
-        for package, by_target in files.items()
-    }

@@ -58,7 +58,7 @@ def describe_gpus(record: RunRecord) -> Iterator[str]:
         return
     alike: dict[str, list[int]] = {}
     for use in record.devices:
-        said = [f"{use.launches:,} launch{'' if use.launches == 1 else 'es'}"]
+        said = [pluralize(use.launches, "launch")]
         if use.peak_bytes:
             said.append(_describe_peak(use))
         alike.setdefault(", ".join(said), []).append(use.ordinal)

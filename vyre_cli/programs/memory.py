@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from vyre_cli.model.device import Device, cc
-from vyre_cli.model.findings import Finding
+from vyre_cli.model.findings import Finding, as_unknown
 from vyre_cli.model.input_limits import MIB
 from vyre_cli.model.text import format_bytes
 from vyre_cli.programs.calls import Refusal
@@ -178,7 +178,7 @@ class MemoryAccount:
 def doubt_capacity(refusal: Refusal) -> Refusal:
     """Qualify a refusal on a target whose memory size is not known."""
     message = f"{refusal.finding.message}, but that capacity is made up: name a product"
-    finding = replace(refusal.finding, severity="unknown", message=message, fixes=())
+    finding = as_unknown(refusal.finding, message)
     return refusal._replace(finding=finding)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vyre_cli.checker.checker import Checker
 from vyre_cli.model import input_limits
-from vyre_cli.model.findings import Finding
+from vyre_cli.model.findings import Finding, as_unknown
 from vyre_cli.model.kernel import Kernel
 from vyre_cli.model.result import LaunchResult, Result
 from vyre_cli.programs.calls import Call, ModuleLoad, Purpose, Refusal, TritonRefusal, Verdict
@@ -211,4 +211,4 @@ def _note_fallback(finding: Finding, opt_in: Call) -> Finding:
     if not opt_in.is_error_hidden:
         return replace(finding, severity="warning", message=message, fixes=())
     message += ", but may stop at the error that --keep-going hid"
-    return replace(finding, severity="unknown", message=message, fixes=())
+    return as_unknown(finding, message)

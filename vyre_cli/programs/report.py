@@ -26,8 +26,8 @@ _ABOUT_JAX = (
 )
 
 
-def add_outcome(report: Report, record: RunRecord) -> None:
-    """Add one run's results, notices and errors to a report."""
+def add_outcome(report: Report, record: RunRecord, label: str | None = None) -> None:
+    """Add one run's results, notices and errors to a report. `label` names it in the notices."""
     calls, ending = _fold_calls(record.calls), record.ending
     calls = list(map(name_gpus, calls)) if record.gpus > 1 else calls
     add_doubts(calls, record)
@@ -52,7 +52,7 @@ def add_outcome(report: Report, record: RunRecord) -> None:
     )
     add_tests(report, record)
     notices = [*_describe_run(run, record), *_describe_sites(calls, record)]
-    report.notices += (f"{run.target}: {notice}" for notice in notices)
+    report.notices += (f"{label or run.target}: {notice}" for notice in notices)
     if all(call.result.status == "skipped" for call in calls):
         why = "every kernel is excluded" if run.launches else _explain_no_launch(run, record)
         report.errors.append(InputError(f"{run.target}: no launch was checked: {why}"))

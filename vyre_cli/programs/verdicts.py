@@ -10,7 +10,7 @@ from vyre_cli.model.cuda import (
     INVALID_CONFIGURATION,
 )
 from vyre_cli.model.device import Device
-from vyre_cli.model.findings import Finding, diagnose
+from vyre_cli.model.findings import Finding, as_unknown, diagnose
 from vyre_cli.model.kernel import Kernel, ResolvedKernel
 from vyre_cli.model.request import (
     CheckRequest,
@@ -153,4 +153,4 @@ def _doubt_made_up_size(finding: Finding) -> Finding:
     ):
         return finding
     message = f"{finding.message}, but that size may come from a made-up result"
-    return replace(finding, severity="unknown", message=message, fixes=())
+    return as_unknown(finding, message)

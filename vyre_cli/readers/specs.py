@@ -1,21 +1,17 @@
 """Specs: finding one, and its top-level keys."""
 
 import os
-from typing import TYPE_CHECKING
 
 from vyre_cli.analysis.versions import parse_driver
 from vyre_cli.model.errors import InputError
 from vyre_cli.model.location import LocatedText, Location
 from vyre_cli.model.request import Exclusion
-from vyre_cli.model.spec import SPEC_NAME, Spec
+from vyre_cli.model.spec import SPEC_NAME, ScanSettings, Spec
 from vyre_cli.readers.files import relative_path
 from vyre_cli.readers.spec_errors import ErrorLog, SpecError, SpecSection
 from vyre_cli.readers.spec_launches import SPEC_KEYS, LaunchReader, ignored_rules, kernel_pattern
 from vyre_cli.readers.spec_variables import Overrides
 from vyre_cli.readers.toml_document import flag, read_document, text
-
-if TYPE_CHECKING:
-    from vyre_cli.model.spec import ScanSettings
 
 
 def find_spec_in(folder: str) -> str | None:
@@ -75,7 +71,7 @@ def read_spec(path: str, overrides: Overrides | None = None) -> Spec:
     return spec
 
 
-def _read_scan(top: SpecSection) -> "ScanSettings | None":
+def _read_scan(top: SpecSection) -> ScanSettings | None:
     if "scan" not in top.data:
         return None
     from vyre_cli.readers.scan_settings import read_scan_settings

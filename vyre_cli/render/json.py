@@ -105,7 +105,7 @@ def list_errors(report: Report) -> list[dict[str, object]]:
 def _packages(report: Report) -> Iterator[dict[str, object]]:
     if not report.loads:
         return
-    from vyre_cli.model.package_result import list_packages
+    from vyre_cli.render.packages import list_packages
 
     for package, results in list_packages(report).items():
         for result in results if package.kind != "file" else ():

@@ -4,10 +4,15 @@ from collections.abc import Iterator
 
 from vyre_cli.model.findings import fails_only_if_called
 from vyre_cli.model.notes import FileNotice
-from vyre_cli.model.package_result import list_packages
 from vyre_cli.model.result import STATUS_ORDER, Report
 from vyre_cli.model.text import join_some, pluralize
-from vyre_cli.render.packages import fold_into_packages, is_shipped, name_packages, sort_packages
+from vyre_cli.render.packages import (
+    fold_into_packages,
+    is_shipped,
+    list_packages,
+    name_packages,
+    sort_packages,
+)
 from vyre_cli.render.view import View
 from vyre_cli.rules import STUB_KERNEL
 

@@ -1,11 +1,12 @@
 """The sentences about whole packages, which several formats share."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from vyre_cli.model.findings import Finding, problem_of
-from vyre_cli.model.package import Package
-from vyre_cli.model.package_result import PackageResult, count_kernels, list_packages, rank_cause
+from vyre_cli.model.package import Package, package_of_file
+from vyre_cli.model.package_result import PackageResult, count_kernels, rank_cause
 from vyre_cli.model.result import STATUS_ORDER, LoadResult, Report
 from vyre_cli.model.text import join_some, pluralize, shorten
 from vyre_cli.render.sentences import format_fixes
@@ -22,6 +23,25 @@ class PackageCause(NamedTuple):
     file: LoadResult
     finding: Finding
     more_files: list[str]  # that have the same cause
+
+
+@lru_cache(maxsize=1)  # a report no longer changes once it is shown
+def list_packages(report: Report) -> dict[Package, list[PackageResult]]:
+    """Return each package's verdict on each target.
+
+    A file that was given on its own stands for itself.
+    """
+    files: dict[Package, dict[str, list[LoadResult]]] = {}
+    for result in report.loads:
+        package = result.package or package_of_file(result.origin)
+        files.setdefault(package, {}).setdefault(result.target, []).append(result)
+    targets = dict.fromkeys(result.target for result in report.results)
+    for package in report.skipped_inputs if files else ():
+        files.setdefault(package, {target: [] for target in targets})
+    return {
+        package: [PackageResult(package, *each) for each in by_target.items()]
+        for package, by_target in files.items()
+    }
 
 
 def fold_into_packages(report: Report, view: View) -> Verdicts:

@@ -7,10 +7,15 @@ from rich.console import RenderableType
 
 from vyre_cli.analysis.driver_names import driver_number
 from vyre_cli.model.findings import fails_only_if_called
-from vyre_cli.model.package_result import list_packages
 from vyre_cli.model.result import LaunchResult, LoadResult, Report, Result
 from vyre_cli.model.text import dotted, pluralize, shorten
-from vyre_cli.render.packages import Verdicts, fold_into_packages, has_several_packages, is_shipped
+from vyre_cli.render.packages import (
+    Verdicts,
+    fold_into_packages,
+    has_several_packages,
+    is_shipped,
+    list_packages,
+)
 from vyre_cli.render.sentences import launch_key
 from vyre_cli.render.table_findings import describe_assumptions, describe_findings
 from vyre_cli.render.table_packages import package_causes, package_cell, package_matrix

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from vyre_cli.model.device import model_of
-from vyre_cli.model.findings import Diagnostic, Finding, diagnose
+from vyre_cli.model.findings import Diagnostic, Finding, as_unknown, diagnose
 from vyre_cli.model.result import LaunchResult
 from vyre_cli.model.trace import TracedLaunch
 from vyre_cli.rules import LAUNCH_RULES, LOAD_RULES
@@ -65,4 +65,4 @@ def _doubt(finding: Finding, gpu: str) -> Finding:
     if finding.severity != "error":
         return finding
     message = f"on {gpu}: {finding.message}; only a run can tell for this GPU"
-    return replace(finding, severity="unknown", message=message, fixes=())
+    return as_unknown(finding, message)

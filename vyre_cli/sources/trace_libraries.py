@@ -2,7 +2,7 @@
 
 import re
 
-from vyre_cli.model.device import Device, cc
+from vyre_cli.model.device import Device, cc, model_of
 from vyre_cli.model.request import CheckRequest
 
 # The first that matches the start of a name counts: cuDNN and cuBLAS carry CUTLASS kernels.
@@ -60,10 +60,6 @@ def allow_for_library_choice(request: CheckRequest, ran_on: Device | None) -> Ch
     if ran_on and ran_on.sm_count:
         recorded += f" with {ran_on.sm_count} SMs"
     reason = f"{chooser} chose this launch for {recorded}, and may choose another for this GPU"
-    others = (device for device in request.devices if not (ran_on and _is_like(device, ran_on)))
+    model = model_of(ran_on) if ran_on else None  # a library sizes its grids by the number of SMs
+    others = (device for device in request.devices if model_of(device) != model)
     return request._replace(may_differ={device.target: reason for device in others})
-
-
-def _is_like(device: Device, other: Device) -> bool:
-    """Tell whether a library sees no difference. It sizes its grids by the number of SMs."""
-    return (cc(device), device.sm_count) == (cc(other), other.sm_count)

@@ -41,7 +41,7 @@ def _run(
     ] = None,
     values: Annotated[
         Literal["auto", "all", "none"],
-        Option("--values", help="Which of PyTorch's results the CPU computes: auto is the small."),
+        Option("--values", help="Which PyTorch results the CPU computes. auto: only small ones."),
     ] = "auto",
     allow_failure: Annotated[
         bool,

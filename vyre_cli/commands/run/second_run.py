@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from vyre_cli.model.findings import Finding
+from vyre_cli.model.findings import Finding, as_unknown
 from vyre_cli.programs.record import RecordedCall, RunRecord
 from vyre_cli.programs.verdicts import AFTER_READ
 from vyre_cli.rules.geometry import ZeroBlockSize, ZeroGridSize
@@ -56,4 +56,4 @@ def _identify(call: RecordedCall) -> Hashable:
 def _doubt(finding: Finding, why: str) -> Finding:
     if finding.severity != "error":
         return finding
-    return replace(finding, severity="unknown", message=f"{finding.message}, but {why}", fixes=())
+    return as_unknown(finding, f"{finding.message}, but {why}")

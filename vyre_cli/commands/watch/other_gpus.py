@@ -1,12 +1,11 @@
 """A verdict on a GPU that the program didn't run on, where it may have done something else."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 
 from vyre_cli.commands.watch.handles import SeenCall
 from vyre_cli.model.device import Device, cc
-from vyre_cli.model.findings import Finding
+from vyre_cli.model.findings import Finding, as_unknown
 from vyre_cli.model.result import LaunchResult
 from vyre_cli.programs.sites import is_installed
 from vyre_cli.rules import RULES
@@ -34,7 +33,8 @@ def find_calling_library(stack: bytes) -> str | None:
 
 def allow_for_choices(result: LaunchResult, call: SeenCall, ran_on: Device) -> LaunchResult:
     """Make `unknown` of each error that the program might avoid on that GPU."""
-    if (cc(result.device), result.device.sm_count) == (cc(ran_on), ran_on.sm_count):
+    is_alike = (cc(result.device), result.device.sm_count) == (cc(ran_on), ran_on.sm_count)
+    if is_alike or result.status != "blocked":
         return result
     findings = []
     for finding in result.findings:
@@ -42,11 +42,11 @@ def allow_for_choices(result: LaunchResult, call: SeenCall, ran_on: Device) -> L
             findings.append(doubt_finding(finding, why))
         else:
             findings.append(finding)
-    return result.with_findings(findings) if result.status == "blocked" else result
+    return result.with_findings(findings)
 
 
 def doubt_finding(finding: Finding, why: str) -> Finding:
-    return replace(finding, severity="unknown", message=f"{finding.message}; {why}", fixes=())
+    return as_unknown(finding, f"{finding.message}; {why}")
 
 
 def _explain_choice(finding: Finding, result: LaunchResult, call: SeenCall, ran_on: Device) -> str:

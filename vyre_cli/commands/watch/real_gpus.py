@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
+from vyre_cli.model.cuda import LOG_FILE_VARIABLE
 from vyre_cli.model.device import Device
 from vyre_cli.model.errors import InputError
 
@@ -43,7 +44,7 @@ def _ask_driver(numbering: Mapping[str, str]) -> list[Device]:
     environment = {name: value for name, value in os.environ.items() if name not in _NUMBERING}
     environment |= {name: numbering[name] for name in _NUMBERING if name in numbering}
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-    for name in "CUDA_INJECTION64_PATH", "CUDA_LOG_FILE":  # which are for the program
+    for name in "CUDA_INJECTION64_PATH", LOG_FILE_VARIABLE:  # which are for the program
         environment.pop(name, None)
     done = subprocess.run(
         [sys.executable, "-m", __name__],

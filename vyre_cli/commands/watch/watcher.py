@@ -10,6 +10,7 @@ from typing import NamedTuple
 from vyre_cli.commands.watch.cupti import find_cupti
 from vyre_cli.commands.watch.driver_log import DriverLog, read_log
 from vyre_cli.commands.watch.journal import Journal, read_journals
+from vyre_cli.model.cuda import LOG_FILE_VARIABLE
 from vyre_cli.programs.building import LibraryBuilder, list_c_files, open_cache
 from vyre_cli.programs.process import Supervisor
 from vyre_cli.programs.pytest_log import add_pytest_plugin
@@ -18,7 +19,7 @@ from vyre_cli.system.signals import uninterrupted
 
 SOURCES = Path(__file__).with_name("c")
 _INJECTION = "CUDA_INJECTION64_PATH"
-_FOLDER_VARIABLE, _LOG_VARIABLE = "VYRE_WATCH_FOLDER", "CUDA_LOG_FILE"
+_FOLDER_VARIABLE = "VYRE_WATCH_FOLDER"
 # It is never unloaded, since a thread of its own may outlast a call.
 _FLAGS = ("-O2", "-fvisibility=hidden", "-DFIRST_GIL_WAIT_MS=50", "-Wl,-z,nodelete")
 
@@ -51,7 +52,8 @@ class Watcher(ExitStack):
         self, command: Sequence[str], output: int | None, timeout: float | None, *, inject: bool
     ) -> Watched:
         environment = dict(os.environ) | {_FOLDER_VARIABLE: self.folder}
-        log = environment[_LOG_VARIABLE] = os.environ.get(_LOG_VARIABLE) or f"{self.folder}/log"
+        log = os.environ.get(LOG_FILE_VARIABLE) or f"{self.folder}/log"
+        environment[LOG_FILE_VARIABLE] = log
         if inject:
             environment["VYRE_WATCH_CUPTI"] = find_cupti(command[0])
             library = str(build_injection(open_cache(self.folder)))

@@ -49,10 +49,10 @@ def _search(
         if done.record.ending.interrupted:
             raise KeyboardInterrupt
         standing: frozenset[Hashable] | None = trials[variable.least].standing if trials else None
-        trial, earlier = Trial(size, done, report, standing), trials.get(size)
+        trial, earlier = Trial(variable.name, size, done, report, standing), trials.get(size)
         if earlier and not earlier.refusals <= trial.findings:  # a refusal is no accident
             settle_refusals(earlier.run.record, None)
-            trial = Trial(size, earlier.run, report, standing)
+            trial = Trial(variable.name, size, earlier.run, report, standing)
         trials[size] = trial
         return trial.outcome
 

@@ -61,10 +61,7 @@ def add_search(
     report.runs.append(run._replace(failure=failure))
     if all(each.report.errors for each in trials.values()):
         report.errors += shown.report.errors
-    report.notices += (
-        notice.replace(f"{run.target}:", f"{run.target} at {name} = {shown.size}:", 1)
-        for notice in shown.report.notices
-    )
+    report.notices += shown.report.notices
     notices = _describe_search(search, name, runs, unfinished)
     report.notices += (f"{run.target}: {notice}" for notice in notices)
 

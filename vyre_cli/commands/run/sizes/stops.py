@@ -41,11 +41,11 @@ class Trial:
     """
 
     def __init__(
-        self, size: int, run: SizeRun, gate: Report, standing: frozenset[Hashable] | None
+        self, name: str, size: int, run: SizeRun, gate: Report, standing: frozenset[Hashable] | None
     ) -> None:
         self.size, self.run = size, run
         self.report = report = Report(strict=gate.strict, allow_unknown=gate.allow_unknown)
-        add_outcome(report, run.record)
+        add_outcome(report, run.record, f"{run.record.device.target} at {name} = {size}")
         report.results = apply_ignore_comments(report.results, report)
         found = dict(self._list_findings())
         self.findings = frozenset(found)

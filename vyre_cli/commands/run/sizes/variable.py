@@ -22,7 +22,7 @@ class Variable(NamedTuple):
         return f"{{{self.name}}}"
 
     def fill_in(self, command: Sequence[str], size: int) -> tuple[str, ...]:
-        """Put a size in the placeholder's stead. Other braces stay as they are."""
+        """Replace the placeholder with a size. Other braces stay as they are."""
         return tuple(word.replace(self.placeholder, str(size)) for word in command)
 
 

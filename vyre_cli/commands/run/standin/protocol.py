@@ -9,6 +9,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vyre_cli.analysis.occupancy import NO_CARVEOUT
 from vyre_cli.model.input_limits import MOST_GPUS
 from vyre_cli.model.shape import Shape
 from vyre_cli.programs.calls import Purpose
@@ -17,7 +18,6 @@ FOLDER_VARIABLE = "VYRE_RUN_FOLDER"
 _QUESTION = struct.Struct("<16sQQ")
 _ANSWER = struct.Struct("<qQQ")
 _CREDENTIALS = struct.Struct("iII")
-_NO_CARVEOUT = -1
 _ALLOW_NON_PORTABLE_SHARED, _ALLOW_OVERSIZED_SHARED = 2, 3  # of CUsharedMemoryMode
 
 
@@ -61,7 +61,7 @@ def parse_launch(numbers: Sequence[int]) -> LaunchCall:
         cluster=numbers[16:19] if any(numbers[16:19]) else None,
         cooperative=bool(cooperative),
         non_portable_cluster=bool(non_portable),
-        carveout=min(carveout, 100) if carveout > _NO_CARVEOUT else None,
+        carveout=min(carveout, 100) if carveout > NO_CARVEOUT else None,
     )
     return LaunchCall(
         purpose=Purpose(purpose),

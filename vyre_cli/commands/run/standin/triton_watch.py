@@ -1,6 +1,6 @@
 """Reports each OutOfResources of Triton's, which it raises before CUDA sees the launch.
 
-This file is not imported. c/python.c runs its text inside a program that has imported Triton, so
+This file is not imported. c/triton.c runs its text inside a program that has imported Triton, so
 it must suit any Python from 3.9 on, and leave no name behind.
 """
 

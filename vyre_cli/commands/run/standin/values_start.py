@@ -5,7 +5,7 @@ from pathlib import Path
 from vyre_cli.commands.run.options import RunOptions
 
 BUDGET_BYTES = 4 << 20  # under --values auto, for each tensor of an operator
-_INTEGER_FACTOR = 16  # as in values/settings.py
+_INTEGER_BUDGET_BYTES = 16 * BUDGET_BYTES  # integers set sizes, and are cheap to compute
 _LARGEST_EXCHANGE = 256 << 20  # under --values all
 _PACKAGE = Path(__file__).with_name("values")
 _START = """\
@@ -13,7 +13,7 @@ import importlib.util, sys
 spec = importlib.util.spec_from_file_location("_vyre_values", {path!a})
 module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(module)
-module.start({budget}, {fill}, {forces_fill})
+module.start({budget}, {integer_budget}, {fill}, {forces_fill})
 """
 
 
@@ -21,7 +21,7 @@ def find_exchange_limits(options: RunOptions) -> tuple[int, int]:
     """Return the largest buffers of floats and of integers whose bytes NCCL passes on."""
     if options.values == "all":
         return _LARGEST_EXCHANGE, _LARGEST_EXCHANGE
-    return BUDGET_BYTES, BUDGET_BYTES * _INTEGER_FACTOR
+    return BUDGET_BYTES, _INTEGER_BUDGET_BYTES
 
 
 def make_start_code(options: RunOptions) -> bytes:
@@ -31,6 +31,7 @@ def make_start_code(options: RunOptions) -> bytes:
     code = _START.format(
         path=str(_PACKAGE / "__init__.py"),
         budget=BUDGET_BYTES if options.values == "auto" else None,
+        integer_budget=_INTEGER_BUDGET_BYTES,
         fill=options.fill,
         forces_fill=options.is_fill_chosen or options.fill != 0,
     )

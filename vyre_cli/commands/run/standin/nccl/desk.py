@@ -1,7 +1,6 @@
 """The answers to the stand-ins' questions about NCCL. c/exchanges.c is the other side."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import count
 
 from vyre_cli.analysis.positions import format_position
@@ -25,6 +24,7 @@ from vyre_cli.commands.run.standin.nccl.rounds import (
 )
 from vyre_cli.commands.run.standin.nccl.stalls import StallFinder, WaitKind
 from vyre_cli.commands.run.standin.protocol import Answer, Question
+from vyre_cli.model.findings import as_unknown
 from vyre_cli.programs.calls import Refusal
 from vyre_cli.programs.record import Ending
 from vyre_cli.programs.recorder import Recorder
@@ -194,7 +194,7 @@ class NcclDesk:
             if fault.kind == FaultKind.SAME_GPU and not self._options.gpus:
                 hint = f", but vyre posed as only one: pass --gpus {first.round.communicator.size}"
                 message = finding.message + hint
-                finding = replace(finding, severity="unknown", message=message, fixes=())
+                finding = as_unknown(finding, message)
             recorder.add_refusal(Refusal(FUNCTIONS[first.call.kind], finding, stacks[first]))
 
     def _list_unmatched(self, ending: Ending) -> Iterator[RankFault]:

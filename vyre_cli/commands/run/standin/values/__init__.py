@@ -7,7 +7,7 @@ so it imports nothing else of vyre's. This file and standin.py must suit Python 
 from __future__ import annotations
 
 
-def start(budget: int | None, fill: int, forces_fill: bool) -> None:
+def start(budget: int | None, integer_budget: int, fill: int, forces_fill: bool) -> None:
     """Compute from now on, or have the report say why that isn't possible."""
     import torch
 
@@ -19,7 +19,8 @@ def start(budget: int | None, fill: int, forces_fill: bool) -> None:
             return
         from . import kernels, settings, triton_launches
 
-        settings.budget, settings.fill, settings.forces_fill = budget, fill, forces_fill
+        settings.budget, settings.integer_budget = budget, integer_budget
+        settings.fill, settings.forces_fill = fill, forces_fill
         kernels.install()
         triton_launches.install()
     except Exception as error:  # a release whose private names differ
