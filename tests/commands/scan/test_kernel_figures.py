@@ -48,7 +48,97 @@ def test_a_kernel_that_the_binary_lacks_gets_its_figures_from_the_source(vyre, n
     succeed(nvcc, "-cubin", "-arch=sm_75", "other.cu")
     run = vyre("scan", "a.cu", "-t", "t4", "-f", "json", "--binary", "other.cubin")
     assert shown(run, "heavy")[0][:2] == ("error", REGISTERS)
-    assert "not checked" not in run.err
+    assert not site_of(run, "heavy")["unknown"]
+
+
+BOUNDED = "__global__ void __launch_bounds__(64) k() {}\n"
+LAUNCH = "void f() { k<<<1, 128>>>(); }\n"
+DECLARED = "__global__ void k();\n"
+TEMPLATE = "template <int N> __global__ void __launch_bounds__(N) k() {}\n"
+
+
+@pytest.mark.parametrize(
+    ("sources", "reason"),
+    [
+        ([DECLARED + LAUNCH], "in no scanned file"),
+        ([DECLARED + LAUNCH, BOUNDED, BOUNDED.replace("64", "512")], "different figures in"),
+        (["void f(const void *k) { cudaLaunchKernel(k, 1, 128, 0, 0, 0); }"], "from a pointer"),
+        (
+            [
+                "template <int N> __global__ void k();\nvoid f() { k<64><<<1, 128>>>(); }",
+                f"{TEMPLATE}template __global__ void k<64>();",
+            ],
+            "another file instantiates",
+        ),
+    ],
+)
+def test_a_site_is_unknown_without_its_kernels_launch_bounds(vyre, sources, reason):
+    for number, source in enumerate(sources):
+        write(f"{number}.cu", source)
+    run = vyre("scan", ".", "-t", "t4", "-f", "json", "--", "-rdc=true")
+    (site,) = run.json["sites"]
+    assert run.code == 3 and reason in site["reason"]
+
+
+def test_a_binary_stands_for_a_kernels_source_on_the_gpus_that_load_it(vyre, nvcc):
+    write("a.cu", DECLARED + LAUNCH.replace("128", "64"))
+    write("k.cu", BOUNDED)
+    succeed(nvcc, "-cubin", "-arch=sm_90", "k.cu")
+    scan = "scan", "a.cu", "--binary", "k.cubin", "-f", "text", "-t"
+    assert vyre(*scan, "h100").code == 0
+    run = vyre(*scan, "t4,h100")
+    assert run.code == 3 and "can't load on t4" in run.out
+
+
+def test_a_kernel_that_one_architecture_lacks_is_unknown_where_it_is_reached(vyre):
+    source = """
+    #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ != 900
+    __global__ void __launch_bounds__(256) k() {}
+    void f() {
+        cudaDeviceProp gpu;
+        cudaGetDeviceProperties(&gpu, 0);
+        if (gpu.major < NEWEST) k<<<1, 128>>>();
+    }
+    #endif
+    """
+    write("a.cu", source)
+    scan = "scan", "a.cu", "-t", "t4,h100"
+    assert vyre(*scan, "--", "-DNEWEST=9").code == 0
+    run = vyre(*scan, "--", "-DNEWEST=10")
+    assert run.code == 3 and "for sm_90, a.cu lacks a kernel" in run.err
+    write("vyre.toml", "exclude = [{ kernel = 'k', targets = ['h100'] }]\n[scan]\nfiles = ['a.cu']")
+    assert vyre(*scan, "--", "-DNEWEST=10").code == 0
+
+
+def test_a_gpu_that_the_build_has_no_code_for_gets_its_own_registers(vyre):
+    write("a.cu", HEAVY)
+    run = vyre("scan", "a.cu", "-t", "t4", "-f", "json", "--", "-arch=sm_90")
+    assert shown(run, "heavy")[0][:2] == ("error", REGISTERS)
+
+
+def test_a_gpu_that_nvcc_dropped_is_unknown_only_in_a_close_call(vyre):
+    write("a.cu", f"{HEAVY}__global__ void light() {{}}\nvoid g() {{ light<<<1, 1024>>>(); }}")
+    run = vyre("scan", "a.cu", "-t", "v100", "-f", "json")
+    assert [site["kernel"] for site in run.json["sites"] if site["unknown"]] == ["heavy"]
+    assert run.code == 3 and "this nvcc starts at sm_75" in run.err
+
+
+def test_each_of_two_kernels_at_one_site_has_its_own_required_cluster(vyre):
+    source = """
+    __global__ void paired() {}
+    __global__ void plain() {}
+    void f(bool pairs) {
+        cudaFuncSetAttribute(paired, cudaFuncAttributeRequiredClusterWidth, 2);
+        cudaFuncSetAttribute(paired, cudaFuncAttributeRequiredClusterHeight, 1);
+        cudaFuncSetAttribute(paired, cudaFuncAttributeRequiredClusterDepth, 1);
+        cudaLaunchKernel((void *)(pairs ? paired : plain), 3, 32, 0, 0, 0);
+        cudaLaunchKernel((void *)(pairs ? plain : paired), 3, 32, 0, 0, 0);
+    }
+    """
+    write("a.cu", source)
+    sites = vyre("scan", "a.cu", "-t", "h100", "-f", "json").json["sites"]
+    failing = [s["kernel"] for s in sites if any(e["severity"] == "error" for e in s["limits"])]
+    assert failing == ["paired", "paired"]
 
 
 def test_each_gpu_gets_the_figures_of_its_architecture(vyre):
@@ -78,7 +168,7 @@ def test_a_kernel_and_its_opt_in_may_be_in_other_files(vyre):
 
     def find_first(*paths):
         run = vyre("scan", "launch.cu", *paths, "-t", "a100", "-f", "json")
-        return shown(run, "k")[0][1::2], "whose code is in no scanned file: k" in run.err
+        return shown(run, "k")[0][1::2], run.code == 3
 
     assert find_first() == ((OPT_IN, {"n": 12288 + 1}), True)
     assert find_first("kernel.cu") == ((OPT_IN, {"n": 12288 - 1024 + 1}), False)

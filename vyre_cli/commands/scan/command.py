@@ -21,11 +21,9 @@ from vyre_cli.commands.scan.records import (
 from vyre_cli.commands.scan.report import ScanReport
 from vyre_cli.commands.scan.site_limits import SiteLimits, SiteProblem, find_limits
 from vyre_cli.commands.scan.sites import SiteSource
-from vyre_cli.model.device import Device
 from vyre_cli.model.errors import InputError, suggest
 from vyre_cli.model.progress import Progress
-from vyre_cli.model.request import Exclusion
-from vyre_cli.model.text import join_some, pluralize
+from vyre_cli.model.text import pluralize
 from vyre_cli.readers.spec_errors import SpecError
 from vyre_cli.rules import RULES
 from vyre_cli.rules.resources import SharedMemoryOptIn
@@ -84,16 +82,20 @@ def _scan(
     def judge(launches: Sequence[FoundLaunch], into: ScanReport, unread: str | None = None) -> None:
         made = [source.make_problem(each, bounds, inputs.settings.device) for each in launches]
         solved = solver.solve([problem for problem, _ in made], progress, is_last=into is report)
-        for each, (_, reason), found in zip(launches, made, solved, strict=True):
+        for each, (_, reasons), found in zip(launches, made, solved, strict=True):
             site = ScannedSite(each.launch, found.limits, found.undecided)
             if not each.is_defined:
                 site = _doubt_opt_in(site, "the file that defines its kernel")
             elif unread and each.is_shared:
                 site = _doubt_opt_in(site, unread)
-            site = _mark_unknown(site, reason)
+            kernel = each.launch.symbol or each.launch.kernel
+            skipped = {e.target for e in devices if is_excluded(kernel, e, exclude)}
+            for target, reason in reasons.items():
+                if target not in (*found.unreached, *skipped):
+                    site = _mark_unknown(site, reason)
             if baseline:
                 site = _doubt_lost_calls(site, baseline.functions)
-            into.sites.append(_without_excluded(site, devices, exclude))
+            into.sites.append(_without_targets(site, skipped, len(devices)))
         into.sites = drop_vague_special_cases(into.sites)
         apply_ignores(into, spec.ignore)
         if baseline is not None:
@@ -116,13 +118,6 @@ def _scan(
     is_all_read = not (report.errors or options.changed)
     judge(launches, report, launch_set.find_unread_opt_in())
     report.notices += source.list_notices()
-    undefined = {each.launch.kernel for each in launches if not each.is_defined}
-    if undefined and not build.binaries:
-        report.notices.append(
-            f"launch bounds, registers and static shared memory are not checked for "
-            f"{pluralize(len(undefined), 'kernel')} whose code is in no scanned file: "
-            f"{join_some(sorted(undefined), 3)}"
-        )
     if is_all_read:
         _report_unused(source.patterns.used, inputs, options, report)
 
@@ -188,7 +183,7 @@ class _Solver:
             if stored := self._cache.load(key):
                 limits = (LaunchLimit._make(each) for each in stored[0])
                 limits = (each._replace(targets=tuple(each.targets)) for each in limits)
-                found[key] = SiteLimits(tuple(limits), tuple(stored[1]))
+                found[key] = SiteLimits(tuple(limits), *map(tuple, stored[1:]))
         missing = [key for key in new if key not in found]
         solved = map_in_processes(
             find_limits, [new[key] for key in missing], _PROBLEMS_AT_A_TIME, None if is_last else 1
@@ -201,18 +196,14 @@ class _Solver:
         return [found[key] for key in keys]
 
 
-def _without_excluded(
-    site: ScannedSite, devices: Sequence[Device], exclude: Sequence[Exclusion]
-) -> ScannedSite:
-    kernel = site.launch.symbol or site.launch.kernel
-    skipped = {device.target for device in devices if is_excluded(kernel, device, exclude)}
+def _without_targets(site: ScannedSite, skipped: Collection[str], of: int) -> ScannedSite:
     narrowed = (
         limit._replace(targets=tuple(name for name in limit.targets if name not in skipped))
         for limit in site.limits
     )
     return site._replace(
         limits=tuple(limit for limit in narrowed if limit.targets),
-        silenced_by="exclude" if len(skipped) == len(devices) and is_unknown(site) else None,
+        silenced_by="exclude" if len(skipped) == of and is_unknown(site) else None,
     )
 
 

@@ -33,6 +33,7 @@ _REGISTERS_THAT_ALWAYS_FIT = 64  # in a block of 1024 threads
 _FEW_REGISTERS = 48  # another architecture's PTX won't make these too many
 _USUAL_STACK_BYTES = 4096
 _ANY_LAUNCH = LaunchDemand(threads=1024, shared_bytes=2**20, needs_all_figures=False)
+_LACKS_THE_KERNEL = "lacks a kernel that its host code launches"
 _READS_THE_ARCH = re.compile(rb"__CUDA_ARCH_(?!LIST)")
 _DEVICE_LAUNCH = re.compile(rb"cuda(CDP2)?LaunchDevice")
 _LIBRARY_HEADER = re.compile(r"/(cccl|cub|thrust|(torch|nvidia/\w+|targets/[\w-]+)/include)/")
@@ -92,42 +93,57 @@ class FigureReader:
 
     def read(self, sm: int, oldest_sm: int) -> dict[str, Figures | str]:
         """Return each kernel's figures on one of the GPUs, or why they can't be read."""
-        own = self._choose_arch(sm)
-        if own is None:  # the build has no code for this GPU, which `vyre check` tells
-            first = {} if self._code.depends_on_arch else self._code.kernels
-            return {symbol: self._trim(symbol, first.get(symbol, {})) for symbol in self._demands}
-        shared = self._choose_arch(oldest_sm) or own
+        try:
+            kernels = self._read_untrimmed(sm, oldest_sm) if self._demands else {}
+        except InputError as error:
+            return dict.fromkeys(self._demands, error.message)
+        return {
+            symbol: each if isinstance(each, str) else self._trim(symbol, each)
+            for symbol in self._demands
+            for each in [kernels.get(symbol, _LACKS_THE_KERNEL)]
+        }
+
+    def _read_untrimmed(self, sm: int, oldest_sm: int) -> Mapping[str, Figures | str]:
+        known = [str(each) for each in list_architectures(self._command.nvcc)]
+        archs = self._command.flags.archs or known
+        own = _choose_arch(archs, sm) or _choose_arch(known, sm)
+        if own is None:
+            return self._read_for_dropped_gpu(known[0])
+        shared = _choose_arch(archs, oldest_sm) or own
         if shared != own and shared.isdigit() and not self._code.depends_on_arch:
             with suppress(InputError):  # the oldest GPU's PTX serves, unless it is a close call
                 kernels = self._read_for(shared, sm)
-                if all(each.get("registers", 0) <= _FEW_REGISTERS for each in kernels.values()):
-                    return {symbol: self._trim(symbol, each) for symbol, each in kernels.items()}
-        try:
-            return {key: self._trim(key, each) for key, each in self._read_for(own, sm).items()}
-        except InputError as error:
-            return dict.fromkeys(self._demands, error.message)
+                if len(kernels) == len(self._demands) and not any(map(_is_close, kernels.values())):
+                    return kernels
+        return self._read_for(own, sm)
+
+    def _read_for_dropped_gpu(self, arch: str) -> dict[str, Figures | str]:
+        """Let nvcc's oldest architecture stand for an older GPU, where they can't differ much."""
+        why = f"can't be compiled, since this nvcc starts at sm_{arch}"
+        return {
+            symbol: why if _is_close(each) or self._may_differ(symbol) else each
+            for symbol, each in self._read_for(arch, int(arch)).items()
+        }
 
     def _read_for(self, arch: str, sm: int) -> dict[str, Figures]:
+        """Return the figures of the kernels that the code for one architecture has."""
         kernels = {symbol: self._code.kernels[symbol] for symbol in self._demands}
-        if not self._list_inexact(kernels) and self._may_differ(arch):
-            ptx = compile_ptx(self._command, self._scratch, arch, optimize=False)
-            kernels = _match_kernels(kernels, _read_ptx(ptx))
+        may_differ = arch != self._code.arch and any(map(self._may_differ, kernels))
+        if may_differ and not self._list_inexact(kernels):
+            declared = _read_ptx(compile_ptx(self._command, self._scratch, arch, optimize=False))
+            kernels = {
+                key: declared[name] for key, name in _match_symbols(kernels, declared).items()
+            }
         return self._compile(kernels, arch, sm) if self._list_inexact(kernels) else kernels
 
-    def _choose_arch(self, sm: int) -> str | None:
-        """Return the architecture whose code a GPU would run: the build's, or else its own."""
-        known = [str(each) for each in list_architectures(self._command.nvcc)]
-        archs = self._command.flags.archs or known
-        return next((arch for arch in reversed(archs) if int(arch.rstrip("af")) <= sm), None)
-
-    def _may_differ(self, arch: str) -> bool:
-        matters = (
+    def _may_differ(self, symbol: str) -> bool:
+        """Tell whether another architecture may give a kernel figures that decide a launch."""
+        demand = self._demands[symbol]
+        return self._code.depends_on_arch and bool(
             self._code.kernels[symbol].get("launch_bounds")
             or demand.shared_bytes
             or demand.threads > _THREADS_THAT_ALWAYS_FIT
-            for symbol, demand in self._demands.items()
         )
-        return self._code.depends_on_arch and arch != self._code.arch and any(matters)
 
     def _list_inexact(self, kernels: Mapping[str, Figures]) -> list[str]:
         """Return the kernels whose launches may be decided by what only ptxas knows."""
@@ -138,13 +154,14 @@ class FigureReader:
             or _needs_static_shared(figures, self._demands[symbol])
         ]
 
-    def _compile(self, kernels: Mapping[str, Figures], arch: str, sm: int) -> dict[str, Figures]:
+    def _compile(self, symbols: Iterable[str], arch: str, sm: int) -> dict[str, Figures]:
         from vyre_cli.readers.binaries.cubin import Cubin
 
         ptx = compile_ptx(self._command, self._scratch, arch, optimize=True)
         declared = _read_ptx(ptx)
-        kernels = _match_kernels(kernels, declared)
-        names = _match_symbols(self._list_inexact(kernels), declared)
+        matched = _match_symbols(symbols, declared)
+        kernels = {symbol: declared[name] for symbol, name in matched.items()}
+        names = {symbol: matched[symbol] for symbol in self._list_inexact(kernels)}
         if not names:
             return kernels
         newest = max(each for each in list_architectures(self._command.nvcc) if each <= sm)
@@ -152,11 +169,13 @@ class FigureReader:
         cubin = assemble_ptx(self._command, ptx, real, names.values())
         built = Cubin(Path(cubin).read_bytes()).kernels()
         for symbol, name in names.items():
-            if resources := built.get(name):
-                if upper_bounds_of(resources):  # the linker adds the shared memory of templates
-                    static = max(resources.static_shared, declared[name].get("static_shared", 0))
-                    resources = replace(resources, static_shared=static)
-                kernels[symbol] = _list_figures(resources)
+            if not (resources := built.get(name)):
+                del kernels[symbol]
+                continue
+            if upper_bounds_of(resources):  # the linker adds the shared memory of templates
+                static = max(resources.static_shared, declared[name].get("static_shared", 0))
+                resources = replace(resources, static_shared=static)
+            kernels[symbol] = _list_figures(resources)
         return kernels
 
     def _trim(self, symbol: str, figures: Figures) -> Figures:
@@ -176,6 +195,17 @@ class FigureReader:
             "barriers": False,
         }
         return {name: value for name, value in figures.items() if is_needed.get(name, True)}
+
+
+def _choose_arch(archs: Sequence[str], sm: int) -> str | None:
+    """Return the one of some architectures whose code a GPU would run."""
+    return next((arch for arch in reversed(archs) if int(arch.rstrip("af")) <= sm), None)
+
+
+def _is_close(figures: Figures) -> bool:
+    """Tell whether another architecture's code may have too many registers."""
+    registers: int = figures.get("registers", 0)
+    return registers > _FEW_REGISTERS
 
 
 def _needs_registers(figures: Figures, demand: LaunchDemand) -> bool:
@@ -212,10 +242,3 @@ def _match_symbols(symbols: Iterable[str], others: Iterable[str]) -> dict[str, s
     by_signature = {} if all(found.values()) else {signature(each): each for each in others}
     matched = {key: same or by_signature.get(signature(key)) for key, same in found.items()}
     return {symbol: other for symbol, other in matched.items() if other}
-
-
-def _match_kernels(
-    kernels: Mapping[str, Figures], others: Mapping[str, Figures]
-) -> dict[str, Figures]:
-    names = _match_symbols(kernels, others)
-    return {symbol: others[names[symbol]] if symbol in names else {} for symbol in kernels}

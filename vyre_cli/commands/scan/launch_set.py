@@ -32,6 +32,7 @@ class FoundLaunch(NamedTuple):
     source: str = ""  # the file that was compiled
     is_defined: bool = True  # false if the kernel's code is in none of the scanned files
     is_shared: bool = False  # other files can name the kernel
+    why_no_figures: str | None = None  # if the sources can't give them for any GPU
 
 
 class LaunchSet:
@@ -209,11 +210,14 @@ class LaunchSet:
 
     def _join(self, found: FoundLaunch) -> FoundLaunch:
         """Add to a launch what the other files do with its kernel."""
-        launch, figures, source, is_defined, _ = found
+        launch, figures, source, is_defined, *_ = found
         symbol = launch.symbol or ""
         definers = self._defined.get(symbol, {})
-        if not figures and len(set(map(repr, definers.values()))) == 1:
+        why_no_figures = None
+        if not is_defined and len(set(map(repr, definers.values()))) == 1:
             figures = next(iter(definers.values()))
+        elif not is_defined:
+            why_no_figures = self._explain_no_figures(symbol)
 
         def list_others(by_symbol: Mapping[str, Mapping[str, str]]) -> set[str]:
             # Two files that both define a kernel belong to different programs.
@@ -237,7 +241,17 @@ class LaunchSet:
             source=source,
             is_defined=is_defined or symbol in self._kernels,
             is_shared=bool(definers),
+            why_no_figures=why_no_figures,
         )
+
+    def _explain_no_figures(self, symbol: str) -> str:
+        if not symbol:
+            return "its kernel comes from a pointer, so the kernel's own limits are not known"
+        if definers := self._defined.get(symbol):
+            return f"its kernel has different figures in {join_some(definers, 2)}"
+        if symbol in self._kernels:
+            return "its kernel is a template that another file instantiates: give --binary"
+        return "its kernel's code is in no scanned file"
 
 
 def _add_opt_in(launch: HostLaunch, sizes: set[str]) -> HostLaunch:

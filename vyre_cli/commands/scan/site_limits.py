@@ -71,22 +71,26 @@ class SiteProblem(NamedTuple):
 class SiteLimits(NamedTuple):
     limits: tuple[LaunchLimit, ...]
     undecided: tuple[str, ...]
+    unreached: tuple[str, ...] = ()  # the targets that its guard keeps away
 
 
 def find_limits(problem: SiteProblem) -> SiteLimits:
     """Search a site on each GPU. A limit that is the same on several is listed once."""
     found: dict[str, LaunchLimit] = {}
-    undecided: dict[str, None] = {}
+    undecided, unreached = dict[str, None](), list[str]()
     for device, resources in problem.resources:
         try:
             search = SiteSearch(problem, device, resources)
         except InputError:  # a formula is past the limits of those in specs
             return SiteLimits((), ("every rule",))
+        if not search.may_be_reached():
+            unreached.append(device.target)
+            continue
         for limit in search.list_limits():
             same = found.setdefault(repr(limit), limit)
             found[repr(limit)] = same._replace(targets=(*same.targets, device.target))
         undecided |= search.undecided
-    return SiteLimits(tuple(found.values()), tuple(undecided))
+    return SiteLimits(tuple(found.values()), tuple(undecided), tuple(unreached))
 
 
 class SiteSearch:
@@ -159,8 +163,11 @@ class SiteSearch:
                     break
         return {name: (space[var][0], point[var]) for name, var in self._vars.items()}
 
+    def may_be_reached(self) -> bool:
+        return all(map(most, self._tests))
+
     def list_limits(self) -> Iterator[LaunchLimit]:
-        for rule in self._rules if all(map(most, self._tests)) else ():
+        for rule in self._rules:
             for part, condition in _list_conditions(rule, self._whole).items():
                 try:
                     if most(condition) and (limit := self._find(rule, part, condition)):

@@ -15,7 +15,6 @@ from vyre_cli.model.device import Device, cc
 from vyre_cli.model.image import Binary
 from vyre_cli.model.kernel import Resources, at_lower_bounds
 from vyre_cli.model.spec import Bound
-from vyre_cli.model.text import join_some, pluralize
 
 T = TypeVar("T")
 
@@ -77,23 +76,19 @@ class SiteSource:
         self._checker, self._devices, self.patterns = checker, devices, InputPatterns()
         self._index = checker.index(binaries) if binaries else None
         self._by_signature: dict[str, str] = {}
-        self._missing: dict[str, dict[str, None]] = {}  # kernels, by what is wrong
         self._failures: dict[str, None] = {}  # why a file's device code can't be compiled
 
     def make_problem(
         self, found: FoundLaunch, bounds: Mapping[str, Bound], properties: Mapping[str, str]
-    ) -> tuple[SiteProblem, str | None]:
-        """Return a launch's problem and, if its kernel's figures can't be read, the reason."""
-        launch, resources, reason = found.launch, [], None
+    ) -> tuple[SiteProblem, dict[str, str]]:
+        """Return a launch's problem and, by target, why its kernel's figures can't be read."""
+        launch, resources, reasons = found.launch, list[tuple[Device, Resources | None]](), {}
         facts = self.patterns.match_facts(launch, properties)
         for device in self._devices:
-            built, figures = self._find_resources(found, device), found.figures.get(cc(device))
-            if isinstance(figures, str):
-                if not built:
-                    reason = f"the kernel's own figures can't be read for sm_{cc(device)}"
-                    self._failures[f"for sm_{cc(device)}, {found.source} {figures}"] = None
-                figures = None
-            resources.append((device, built or (_make_resources(figures) if figures else None)))
+            own = self._find_resources(found, device)
+            if isinstance(own, str):
+                reasons[device.target], own = own, None
+            resources.append((device, own))
         # Without its place and its kernel, it is the same for most instances of a template.
         bounded = self.patterns.match(launch, bounds)
         related = keep_related_tests(launch, [*facts, *bounded])
@@ -112,36 +107,30 @@ class SiteSource:
             reason=None,
             is_special_case=False,
         )
-        return SiteProblem(nameless, resources, bounded, facts, switch), reason
+        return SiteProblem(nameless, resources, bounded, facts, switch), reasons
 
     def is_built(self, symbol: str) -> bool:
         return self._find_symbol(symbol) is not None
 
     def list_notices(self) -> list[str]:
-        return [*self._failures] + [
-            "launch bounds, registers and static shared memory are not checked for "
-            f"{pluralize(len(names), 'kernel')} {why}: {join_some(names, 3)}"
-            for why, names in self._missing.items()
-        ]
+        return list(self._failures)
 
-    def _find_resources(self, found: FoundLaunch, device: Device) -> Resources | None:
-        launch = found.launch
-        if not (self._index and launch.symbol):
-            return None
-        why = f"not in {join_some((binary.origin for binary in self._index.binaries), 2)}"
-        if symbol := self._find_symbol(launch.symbol):
+    def _find_resources(self, found: FoundLaunch, device: Device) -> Resources | str | None:
+        """Return a kernel's resources, or why they are not known, or None if none can matter."""
+        if self._index and (symbol := self._find_symbol(found.launch.symbol or "")):
             resolved = self._checker.resolver(device).resolve(self._index.kernel(symbol), device)
             loaded = [
                 each.resources for each in resolved if each.selection and each.selection.image
             ]
-            if loaded:
-                worst = max(loaded, key=lambda each: (each.registers or 0, each.static_shared))
-                return at_lower_bounds(worst)
-            why = f"that can't load on {device.target} (see `vyre check`)"
-        elif cc(device) in found.figures:
-            return None  # the source's serve
-        self._missing.setdefault(why, {})[launch.kernel] = None
-        return None
+            if not loaded:
+                return f"its kernel's binary can't load on {device.target} (see `vyre check`)"
+            worst = max(loaded, key=lambda each: (each.registers or 0, each.static_shared))
+            return at_lower_bounds(worst)
+        figures = found.figures.get(cc(device))
+        if isinstance(figures, str):
+            self._failures[f"for sm_{cc(device)}, {found.source} {figures}"] = None
+            return f"the kernel's own figures can't be read for sm_{cc(device)}"
+        return _make_resources(figures) if figures else found.why_no_figures
 
     def _find_symbol(self, symbol: str) -> str | None:
         """Find a kernel. The symbol of a static one may hold the path that it was built at."""

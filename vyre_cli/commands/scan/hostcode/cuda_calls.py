@@ -59,14 +59,13 @@ class CudaRuntime:
         self._unread_status: Node | None = None
         self._initialized: set[tuple[str, HostValue | None]] = set()  # statics, with their values
 
-    def launch(
-        self, state: PathState, kernels: HostValue, configuration: CallConfiguration
-    ) -> HostValue:
+    def launch(self, state: PathState, kernels: HostValue, given: CallConfiguration) -> HostValue:
         """Record a launch, and return its status."""
         algebra = self._algebra
         for kernel, when in algebra.list_cases(kernels).items():
             if kernel == 0 or not (guard := algebra.assume(state.guard, when)):
                 continue
+            configuration = given
             required = tuple(self._get(state, kernel, axis) for axis in _REQUIRED_CLUSTER)
             if configuration.cluster == (0, 0, 0) and all(size != 0 for size in required):
                 sizes = (algebra.map_sides(size, self._unwrap_setting) for size in required)
