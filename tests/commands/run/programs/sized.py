@@ -33,6 +33,8 @@ def count_free():
     return free.value // MIB
 
 
+if (mode == "only-small" and size > 5) or (mode == "only-large" and size < 4):
+    sys.exit()
 cuda.cuLaunchKernel(kernel, 1, 1, *arguments)
 print("the program's own line")
 if mode == "limits":
@@ -68,6 +70,10 @@ if mode == "cached" and not Path(f"cache{size}").exists():
     cuda.cuLaunchKernel(kernel, 1, size, *arguments)
 if mode == "loses-a-child" and size > 5:
     subprocess.call([sys.executable, __file__, "killed", "0"])
+if mode == "reads" and size > 5:
+    address, count = allocate(4), ctypes.c_int()
+    cuda.cuLaunchKernel(kernel, 1, 1, *arguments)
+    cuda.cuMemcpyDtoH_v2(ctypes.byref(count), address, ctypes.c_size_t(4))  # read
 if mode == "killed":
     os.kill(os.getpid(), 9)
 if mode == "slow" and size > 4:

@@ -1,5 +1,7 @@
 """`vyre run --var` on whole programs."""
 
+import os
+import signal
 import sys
 from pathlib import Path
 
@@ -176,6 +178,71 @@ def test_a_refusal_that_does_not_come_again_is_still_a_stop():
 def test_a_size_that_loses_launches_does_not_work():
     done, limits = search("loses-a-child", "4..8")
     assert (done.code, limits["works_up_to"], summarize(limits)) == (3, 5, [(6, "launches-unseen")])
+
+
+def test_a_size_that_reads_a_made_up_value_does_not_work():
+    done, limits = search("reads", "4..8")
+    assert (done.code, limits["works_up_to"]) == (3, 5)
+    assert summarize(limits) == [(6, "device-result-read")]
+    assert limits["stops"][0]["site"] == site("sized.py", "read")
+    for sizes, flags, code in ("4..8", ["--allow-unknown"], 0), ("6..8", [], 3):
+        done, limits = search("reads", sizes, *flags)
+        assert (done.code, limits["works_up_to"]) == (code, 8)
+
+
+@pytest.mark.parametrize(("flags", "code", "largest"), [([], 3, 5), (["--allow-unknown"], 0, 8)])
+def test_a_size_at_which_a_test_fails_does_not_work_whatever_pytest_exits_with(
+    flags, code, largest
+):
+    Path("test_size.py").write_text(
+        "import os, runpy, sys\n"
+        "def test_rows():\n"
+        "    sys.argv[1:] = 'plain', 0\n"
+        f"    runpy.run_path({str(SIZED[1])!r})\n"
+        "    assert int(os.environ['N']) < 6\n"
+    )
+    command = f"N={{n}} {sys.executable} -m pytest -c {os.devnull} --rootdir . test_size.py; true"
+    done = run("t4", *flags, "--var", "n=4..8", "--", "sh", "-c", command)
+    (limits,) = done.json["sizes"]
+    assert (done.code, limits["works_up_to"]) == (code, largest)
+    assert all("test_rows" in stop["message"] for stop in limits["stops"])
+
+
+def test_a_size_without_a_launch_does_not_work():
+    done, limits = search("only-small", "4..8")
+    assert (done.code, limits["works_up_to"], summarize(limits)) == (3, 5, [(6, None)])
+    assert "no launch was checked" in limits["stops"][0]["message"]
+    assert search("only-small", "6..8")[0].code == 2
+
+
+def test_the_search_goes_on_from_a_lowest_size_without_a_launch():
+    done, limits = search("only-large", "1..8")
+    assert (done.code, limits["works_up_to"], summarize(limits)) == (3, None, [(1, None)])
+    assert limits["stops"][0]["works_again_at"] == 4
+
+
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGABRT])
+def test_a_crash_that_only_a_new_process_has_is_a_stop(monkeypatch, number):
+    monkeypatch.setenv("PYTHONPATH", str(Path("site-packages").absolute()))
+    install("settings", "import pathlib\nSIZE = int(pathlib.Path('size').read_text())")
+    program = (
+        "import pathlib, sys; pathlib.Path('size').write_text('{n}'); import settings\n"
+        f"sys.argv[1:] = 'plain', 0\n{SIZED[1].read_text()}\n"
+        f"if settings.SIZE > 5: os.kill(os.getpid(), {number:d})"
+    )
+    done = run("t4", "--var", "n=4..8", "--", sys.executable, "-c", program)
+    assert (done.code, done.json["sizes"][0]["works_up_to"]) == (3, 5)
+
+
+def test_an_abort_that_does_not_come_again_leaves_the_forks_confirmed():
+    program = (
+        f"import sys; sys.argv[1:] = 'plain', {{n}}\n{SIZED[1].read_text()}\n"
+        "with open(f'runs{size}', 'a') as runs: count = runs.tell(); runs.write('x')\n"
+        "if (size, count) == (8, 1): os.abort()"
+    )
+    done = run("t4", "--var", "n=4..8", "--", sys.executable, "-c", program)
+    assert (done.code, done.json["sizes"][0]["works_up_to"]) == (0, 8)
+    assert "new Python" not in done.err
 
 
 def test_a_forked_script_has_the_whole_path_of_its_file():

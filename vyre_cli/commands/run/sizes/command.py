@@ -60,7 +60,7 @@ def _search(
     unfinished: str | None = INTERRUPTED
     with suppress(KeyboardInterrupt):
         is_settled = search.search()
-        sizes = (size for size in list_sizes_to_confirm(search) if size > variable.least)
+        sizes = list_sizes_to_confirm(search)
         if not runner.confirm_forks({size: trials[size].run for size in sizes}):
             trials.clear()
             search = SizeSearch(variable.least, variable.most, run)

@@ -53,7 +53,8 @@ def _leave_out_stops(report: Report) -> Report:
 def _describe_limits(limits: SizeLimits) -> Iterator[str]:
     target, var, largest = limits.target, limits.var, limits.works_up_to
     if largest is None:
-        yield f"{target}: stops at the lowest size, {var} = {limits.least}, so no other was run"
+        end = ", so no other was run" if len(limits.sizes_run) == 1 else ""
+        yield f"{target}: stops at the lowest size, {var} = {limits.least}{end}"
     else:
         end = ", the end of the range" if largest == limits.most else ""
         yield f"{target}: works up to {var} = {largest}{end}"

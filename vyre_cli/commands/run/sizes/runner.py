@@ -1,6 +1,7 @@
 """Running the command at one size after another, for one target."""
 
 import os
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -80,6 +81,8 @@ class SizeRunner(ExitStack):
         self._stop_forking()
         for size, run in forked.items():
             fresh = self._run_size(size)
+            if fresh.record.ending.exit_code == -signal.SIGABRT:
+                fresh = self._run_size(size)  # PyTorch sometimes aborts as Python ends
             if fresh.record.ending.interrupted:
                 raise KeyboardInterrupt
             if _summarize(fresh.record) != _summarize(run.record):
@@ -159,8 +162,11 @@ def _summarize(record: RunRecord) -> list[object]:
     for call in record.calls:
         calls[call.result.name, call.result.envelope.shape] += call.repeats
     peaks = [each.peak_bytes for each in record.devices]
-    exit_code = max(record.ending.exit_code, 0)  # PyTorch sometimes aborts as Python ends
-    return [exit_code, len(record.losses), *peaks, calls]
+    ending = record.ending.exit_code, record.ending.timed_out, len(record.ending.still_running)
+    tests = {case.name: case.outcome for case in record.tests}
+    reads = {read.site for read in record.reads if record.is_unknown(read)}
+    unseen = len(record.losses), len(record.failed_children), record.unsupported_calls, reads
+    return [ending, tests, unseen, peaks, calls]
 
 
 def _read_end(file: IO[bytes]) -> str:

@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
     stops: frozenset[Hashable] = frozenset()
     is_ceiling: bool = False  # no larger size is worth a run
     is_cut_short: bool = False  # by a limit of vyre's, which is too slow to bisect
+    is_empty: bool = False  # it launched nothing, which says nothing of larger sizes
 
 
 class SizeSearch:
@@ -66,7 +67,8 @@ class SizeSearch:
         for size in self._list_rising_sizes():
             if size not in outcomes:
                 yield size
-            if outcomes[size].is_ceiling or outcomes[self._least].stops:
+            lowest = outcomes[self._least]
+            if outcomes[size].is_ceiling or (lowest.stops and not lowest.is_empty):
                 break
         for edge in dict.fromkeys(self.find_edges().values()):
             below = max((size for size in outcomes if size < edge), default=edge - 1)

@@ -15,11 +15,13 @@ from vyre_cli.model.text import format_bytes, shorten
 from vyre_cli.programs.memory import NEAR_PEAK
 from vyre_cli.programs.report import add_outcome
 from vyre_cli.programs.sites import find_python_site
+from vyre_cli.render.pytest_verdicts import judge_tests
 from vyre_cli.render.sentences import level_of
-from vyre_cli.rules import COLLECTIVE_MISMATCH, LAUNCHES_UNSEEN, OUT_OF_MEMORY, RULES
+from vyre_cli.rules import DEVICE_RESULT_READ, LAUNCHES_UNSEEN, OUT_OF_MEMORY, RULES
 
 MEMORY, NEAR_CAPACITY, _CUT_SHORT = "memory", "near capacity", "cut short"
-_CRASH_OR_HANG = LAUNCHES_UNSEEN.name, COLLECTIVE_MISMATCH.name
+_NO_LAUNCH = "no launch"
+_NOT_ABOUT_A_KERNEL = LAUNCHES_UNSEEN.name, DEVICE_RESULT_READ.name  # any launch may carry these
 _OUTPUT_LINES, _MESSAGE_WIDTH = 15, 300
 _FRAME = re.compile(r'^(?:\[rank\d+\]: )? +File "(.+)", line (\d+)', re.MULTILINE)
 _EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.*)", re.MULTILINE)
@@ -37,7 +39,8 @@ class StopCause(NamedTuple):
 class Trial:
     """The report of one size, and its causes of failure, by keys that other sizes can share.
 
-    `standing` has the keys of the unknowns that don't come from the size.
+    Whatever gives that report a nonzero exit code is a cause, except for the keys in `standing`:
+    the doubts that the lowest size has too.
     """
 
     def __init__(
@@ -61,47 +64,69 @@ class Trial:
         }
         if MEMORY in self.causes:  # so that both only ever begin, as the size grows
             self.causes[NEAR_CAPACITY] = self.causes[MEMORY]
-        elif failure := report.runs[0].failure:
-            self.causes.update([self._describe_failure(failure)])
+        elif failure := next(self._list_failures(), None):
+            self.causes.update([failure])
         seen = {key: e for key, e in self.causes.items() if e.stop.rule != LAUNCHES_UNSEEN.name}
         self.causes = seen or self.causes  # a launcher kills the other ranks when one fails
 
     @property
     def outcome(self) -> Outcome:
         is_cut_short = _CUT_SHORT in self.causes
-        return Outcome(frozenset(self.causes), is_cut_short or MEMORY in self.causes, is_cut_short)
+        return Outcome(
+            stops=frozenset(self.causes),
+            is_ceiling=is_cut_short or MEMORY in self.causes,
+            is_cut_short=is_cut_short,
+            is_empty=_NO_LAUNCH in self.causes,
+        )
 
     def _list_findings(self) -> Iterator[tuple[Hashable, StopCause]]:
-        """Yield the findings that fail the command and that predict a failure on the GPU."""
+        """Yield the findings that fail the command."""
         for result in self.report.results:
             for finding in result.findings:
-                is_refusal = finding.severity == "error" or RULES[finding.rule].errors
-                is_failure = is_refusal or finding.rule in _CRASH_OR_HANG
-                if is_failure and level_of(finding, self.report) == "error":
+                if level_of(finding, self.report) == "error":
                     yield self._describe_finding(result, finding)
 
     def _describe_finding(self, result: Result, finding: Finding) -> tuple[Hashable, StopCause]:
         site, name = site_of(result, finding), result.name.partition("<")[0].rpartition("::")[2]
         key: Hashable = finding.rule, site, name, finding.values.get("axis")
         message = f"{name}: {finding.message}"
+        if finding.rule in _NOT_ABOUT_A_KERNEL:
+            key, message = (finding.rule, site, _NUMBER.sub("", finding.message)), finding.message
         if finding.rule == OUT_OF_MEMORY.name:  # whose site moves up the program as the size grows
             is_fatal = finding.severity != "warning" and result.name != NEAR_PEAK
             key, message = MEMORY if is_fatal else NEAR_CAPACITY, finding.message
+        is_strict_refusal = finding.severity == "warning" and RULES[finding.rule].errors
         stop = SizeStop(
             size=self.size,
             rule=finding.rule,
-            status="unknown" if finding.severity == "unknown" else "blocked",
+            status="blocked" if finding.severity == "error" or is_strict_refusal else "unknown",
             message=message,
             site=site,
             limit=finding.rule,
         )
         return key, StopCause(stop, result, finding)
 
+    def _list_failures(self) -> Iterator[tuple[Hashable, StopCause]]:
+        """Yield what fails the command without a finding. The first may explain the others."""
+        report = self.report
+        if failure := report.runs[0].failure:
+            yield self._describe_failure(failure)
+        for test in () if report.allow_unknown else judge_tests(report):
+            if test.case.is_unaccepted_failure:
+                said = f"{test.case.name}: {test.reason or 'it failed'}"
+                yield _NUMBER.sub("", said), StopCause(self._make_stop(said, "failed test"))
+        for error in report.errors:
+            said = error.message.removeprefix(f"{report.runs[0].target}: ")
+            yield _NO_LAUNCH, StopCause(self._make_stop(said, _NO_LAUNCH))
+
+    def _make_stop(self, message: str, limit: str) -> SizeStop:
+        return SizeStop(
+            size=self.size, rule=None, status="unknown", message=message, site=None, limit=limit
+        )
+
     def _describe_failure(self, failure: str) -> tuple[Hashable, StopCause]:
         record, output, host_limit = self.run
-        stop = SizeStop(
-            size=self.size, rule=None, status="unknown", message=failure, site=None, limit="failure"
-        )
+        stop = self._make_stop(failure, "failure")
         if host_limit:
             said = f"the run took over {format_bytes(host_limit)} of host memory (--host-memory)"
             return _CUT_SHORT, StopCause(stop._replace(message=said, limit="host memory"))
@@ -125,7 +150,10 @@ def list_sizes_to_confirm(search: SizeSearch) -> list[int]:
     """Return the largest size that works, and each edge that a library could have planned for."""
     unplanned = MEMORY, NEAR_CAPACITY, _CUT_SHORT
     edges = [size for key, size in search.find_edges().items() if key not in unplanned]
-    return sorted({search.find_largest_working() or 0, *edges})
+    largest, least = search.find_largest_working(), min(search.outcomes)
+    return sorted(
+        {*(size for size in edges if size > least), *([] if largest is None else [largest])}
+    )
 
 
 def _keep_first_rank(output: str) -> str:
