@@ -151,6 +151,12 @@ class StreamCapture(CallRule):
             "the capture ends with work on a forked stream that was not joined",
             "record an event after the fork's last work, and wait for it in the first stream",
         ),
+        "maybe-unjoined": Reason(
+            Error.CAPTURE_UNJOINED,
+            "every forked stream is joined when the capture ends",
+            "",
+            doubt="no event joins one of them, and the edges that the program set are not followed",
+        ),
         "unmatched": Reason(
             Error.CAPTURE_UNMATCHED,
             "the capture began on another stream",

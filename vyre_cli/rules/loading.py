@@ -85,23 +85,31 @@ class NoKernelImage(LoadRule):
     )
     advice_for_callers = "install a build of {library} that has code for {required}"
 
-    def refuse_jit(self, image: Image, device: Device) -> Finding:
+    def refuse_jit(self, image: Image, device: Device, variable: str) -> Finding:
         """Return the finding for PTX that fits the GPU, in a program that forbids compiling it."""
         violation = Violation(True, required=f"sm_{cc(device)}", available=[image.arch])
-        message = "no cubin for {required}, and CUDA_DISABLE_PTX_JIT forbids compiling {available}"
+        message = f"no cubin for {{required}}, and {variable} forbids compiling {{available}}"
         finding = self.finding(violation.saying(message), None)
         return replace(finding, fixes=("build a cubin for this GPU, or unset the variable",))
 
-    def check_forced_jit(self, images: Sequence[Image], device: Device) -> Finding | None:
+    def check_forced_jit(
+        self, images: Sequence[Image], device: Device, variable: str = "CUDA_FORCE_PTX_JIT"
+    ) -> Finding | None:
         """Check a module in a program that has the driver pass over every cubin."""
         cubins = sorted({image.arch for image in images if image.kind == "cubin"})
         others = (image for image in images if image.kind != "cubin")
         if not cubins or any(i.kind != "ptx" or runs_on(i, device) for i in others):
             return None
         violation = Violation(True, required=f"sm_{cc(device)}", available=cubins)
-        message = "no PTX for {required}, and CUDA_FORCE_PTX_JIT forbids using {available}"
+        message = f"no PTX for {{required}}, and {variable} forbids using {{available}}"
         finding = self.finding(violation.saying(message), None)
         return replace(finding, fixes=("add PTX to the build, or unset the variable",))
+
+    def doubt_jit(self, image: Image, device: Device, forcing: str, disabling: str) -> Finding:
+        """Return the finding for a cubin and PTX that both fit, and are each forbidden."""
+        why = f"{forcing} forbids the cubin and {disabling} the PTX; which wins is not documented"
+        violation = Violation(vague(why), required=f"sm_{cc(device)}", available=[image.arch])
+        return self.finding(violation, None)
 
     def check_selection(self, selection: ImageSelection, device: Device) -> Iterator[Violation]:
         missing = selection.image is None and selection.invalid_target is None

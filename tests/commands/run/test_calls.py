@@ -68,9 +68,34 @@ def test_an_older_gpu_refuses_tensor_maps_and_may_refuse_hoppers_attributes(answ
     assert (finding["values"]["requested"], finding["values"]["allowed"]) == ("8.0", "9.0 or more")
 
 
+def test_a_fork_that_only_the_programs_own_edges_could_join_is_unknown(answers):
+    done, codes, _ = ask("h100", answers, "fork_unjoined_with_own_edges")
+    (result,) = with_status(done, "unknown")
+    assert (done.code, *codes.values()) == (3, "0 0")
+    assert result["findings"][0]["rule"] == "stream-capture"
+
+
 def test_keep_going_leaves_the_capture_valid(answers):
     done, codes, _ = ask("h100", answers, "--keep-going", "capture_malloc", "fork_unjoined")
     assert (codes, len(refusals(done))) == ({"capture_malloc": "0 0 0", "fork_unjoined": "0 0"}, 2)
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [("compute_80", "blocked"), ("sm_80", "blocked"), ("[sm_80,compute_80]", "unknown")],
+)
+def test_a_forced_and_disabled_compiler_needs_both_images_and_may_take_neither(
+    tmp_path, code, status
+):
+    Path("one.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    program = build("one.cu", tmp_path / "one", f"-gencode=arch=compute_80,code={code}", archs=())
+    both = "CUDA_FORCE_PTX_JIT=1", "CUDA_DISABLE_PTX_JIT=1"
+    done = run("a100", "--", "env", *both, program)
+    (result,) = with_status(done, status)
+    assert (done.code, result["findings"][0]["rule"]) == (
+        1 if status == "blocked" else 3,
+        "no-kernel-image",
+    )
 
 
 def test_a_runtime_needs_a_driver_of_its_own_major_version(answers):

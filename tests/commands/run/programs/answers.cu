@@ -112,6 +112,10 @@ DURING(invalidated_status, s, Global, cudaStreamSynchronize(s); cudaStreamIsCapt
 DURING(fork_joined, s, Global, FORK; LAUNCH(t); JOIN)
 DURING(fork_joined_through_third, s, Global, FORK; LAUNCH(t); cudaEventRecord(f, t); cudaStreamWaitEvent(lone, f); cudaEventRecord(f, lone); cudaStreamWaitEvent(s, f))
 DURING(fork_unjoined, s, Global, FORK; LAUNCH(t))
+#define FORKS(joined) for (int i = 0; i < 200; i++) { cudaStreamCreate(&t); FORK; LAUNCH(t); if (i < joined) { JOIN; } }
+DURING(many_forks_joined, s, Global, FORKS(200))
+DURING(many_forks_last_unjoined, s, Global, FORKS(199))
+DURING(fork_unjoined_with_own_edges, s, Global, FORK; LAUNCH(t); cudaStreamUpdateCaptureDependencies(s, nullptr, nullptr, 0))
 DURING(fork_without_work, s, Global, FORK)
 DURING(fork_works_after_join, s, Global, FORK; JOIN; LAUNCH(t))
 DURING(fork_destroyed, s, Global, FORK; LAUNCH(t); JOIN; show(cudaStreamDestroy(t)))
@@ -234,6 +238,11 @@ CASE(sync_depth, show(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4)))
 BARE(jit_disabled, setenv("CUDA_DISABLE_PTX_JIT", "1", 1); cudaFree(0); show(cuModuleLoadData(&module, PTX)))
 BARE(jit_forced, setenv("CUDA_FORCE_PTX_JIT", "1", 1); cudaFree(0); show(LAUNCH(0)))
 BARE(jit_forced_on_ptx, setenv("CUDA_FORCE_PTX_JIT", "1", 1); cudaFree(0); show(cuModuleLoadData(&module, PTX)))
+#define ON(name) setenv("CUDA_" #name, "1", 1)
+BARE(all_jit_disabled, ON(DISABLE_JIT); cudaFree(0); show(cuModuleLoadData(&module, PTX)))
+BARE(all_jit_forced, ON(FORCE_JIT); cudaFree(0); show(LAUNCH(0)))
+BARE(all_jit_disabled_but_ptx, ON(DISABLE_JIT); setenv("CUDA_DISABLE_PTX_JIT", "0", 1); cudaFree(0); show(cuModuleLoadData(&module, PTX)))
+BARE(all_jit_forced_but_ptx, ON(FORCE_JIT); setenv("CUDA_FORCE_PTX_JIT", "0", 1); cudaFree(0); show(LAUNCH(0)))
 
 // Memory
 CASE(register_twice, for (int i : {1, 2}) show(cudaHostRegister(host, sizeof host, 0)))

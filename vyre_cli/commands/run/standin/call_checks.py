@@ -35,6 +35,8 @@ _GRANULARITY = 2 << 20  # as calls.toml reports it
 _STACK_LIMIT, _SYNC_DEPTH_LIMIT, _UNSUPPORTED_LIMIT = 0, 3, 215
 _MAP_KINDS: tuple[Literal["tiled", "im2col", "wide"], ...] = "tiled", "im2col", "wide"
 _MAP_AXES = 5
+_FORCING_JIT = "", "CUDA_FORCE_JIT", "CUDA_FORCE_PTX_JIT"  # by `enum source` of c/jit.c
+_DISABLING_JIT = "", "CUDA_DISABLE_JIT", "CUDA_DISABLE_PTX_JIT"
 _SIZE_T = 2**64
 
 # A finding with its error, an error that is only for the program, or nothing.
@@ -92,16 +94,20 @@ class CallChecks:
         finding = DRIVER_TOO_OLD.check_runtime(version // 1000, self._device)
         return finding and (finding, INSUFFICIENT_DRIVER)
 
-    def _check_without_jit(self, call: str, module: int) -> _Outcome:
-        image = self._recorder.modules.select_image(module)
-        if not (image and image.kind == "ptx"):
+    def _check_jit(self, call: str, module: int, forced_by: int, disabled_by: int) -> _Outcome:
+        forcing, disabling = _FORCING_JIT[forced_by], _DISABLING_JIT[disabled_by]
+        modules, device = self._recorder.modules, self._device
+        if forcing and (
+            finding := NO_KERNEL_IMAGE.check_forced_jit(
+                modules.list_images(module), device, forcing
+            )
+        ):
+            return finding, NO_BINARY_FOR_GPU
+        if not (disabling and (image := modules.select_image(module))):
             return None
-        return NO_KERNEL_IMAGE.refuse_jit(image, self._device), JIT_COMPILATION_DISABLED
-
-    def _check_forced_jit(self, call: str, module: int) -> _Outcome:
-        images = self._recorder.modules.list_images(module)
-        finding = NO_KERNEL_IMAGE.check_forced_jit(images, self._device)
-        return finding and (finding, NO_BINARY_FOR_GPU)
+        if image.kind == "ptx":
+            return NO_KERNEL_IMAGE.refuse_jit(image, device, disabling), JIT_COMPILATION_DISABLED
+        return NO_KERNEL_IMAGE.doubt_jit(image, device, forcing, disabling) if forcing else None
 
     def _check_limit(self, call: str, limit: int, value: int) -> _Outcome:
         if limit == _SYNC_DEPTH_LIMIT and self._device.compute_capability >= FIRST_WITH_CLUSTERS:

@@ -2,14 +2,9 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "contexts.h"
 #include "graphs.h"
-
-enum {
-    TRACKED_MEMBERS = 64
-}; /* of streams in one capture; the joins of later ones are not checked */
 
 /* Streams and events that joined a capture outlive it, so it is never freed. */
 struct capture {
@@ -22,7 +17,7 @@ struct capture {
     const void *thread;
     const struct stream *origin;
     size_t members;
-    uint32_t work[TRACKED_MEMBERS]; /* of each member */
+    uint64_t work; /* of all members */
     struct capture *next;
 };
 
@@ -120,6 +115,16 @@ int check_uncapturable(void *handle) {
     return capture ? spoil(capture, "not-capturable") : check_legacy(stream);
 }
 
+/* The caller holds the lock. */
+static void widen_place(struct place *place, size_t members) {
+    if (place->seen_count < members) {
+        place->seen = reallocate(place->seen, members * sizeof *place->seen);
+    }
+    while (place->seen_count < members) {
+        place->seen[place->seen_count++] = 0;
+    }
+}
+
 int use_stream(void *handle, struct graph **graph) {
     struct stream *stream = find_stream(handle);
     *graph = NULL;
@@ -132,18 +137,25 @@ int use_stream(void *handle, struct graph **graph) {
     }
     struct place *place = &stream->handle.place;
     lock_state();
-    if (place->member < TRACKED_MEMBERS) {
-        place->seen[place->member] = ++capture->work[place->member];
-    }
+    widen_place(place, place->member + 1);
+    place->seen[place->member]++;
+    capture->work++;
     unlock_state();
     *graph = capture->graph;
     return capture->is_invalid ? CAPTURE_INVALIDATED : OK;
 }
 
-/* For the next two the caller holds the lock. */
+/* For the next three the caller holds the lock. */
 static void enter_capture(struct place *place, struct capture *capture) {
     free(place->seen);
-    *place = (struct place){capture, .seen = capture ? allocate(sizeof capture->work) : NULL};
+    *place = (struct place){.capture = capture};
+}
+
+static void follow_place(struct place *later, const struct place *earlier) {
+    widen_place(later, earlier->seen_count);
+    for (size_t member = 0; member < earlier->seen_count; member++) {
+        later->seen[member] = (uint32_t)larger(later->seen[member], earlier->seen[member]);
+    }
 }
 
 static void join_capture(struct stream *stream, struct capture *capture) {
@@ -159,7 +171,7 @@ int place_event(struct event *event, const struct stream *stream) {
         lock_state();
         enter_capture(&event->handle.place, capture);
         if (capture) {
-            memcpy(event->handle.place.seen, stream->handle.place.seen, sizeof capture->work);
+            follow_place(&event->handle.place, &stream->handle.place);
         }
         unlock_state();
     }
@@ -186,10 +198,7 @@ int follow_event(struct stream *stream, const struct event *event, bool is_done)
     if (!joined) {
         join_capture(stream, capture);
     }
-    uint32_t *seen = stream->handle.place.seen;
-    for (size_t member = 0; member < TRACKED_MEMBERS; member++) {
-        seen[member] = (uint32_t)larger(seen[member], event->handle.place.seen[member]);
-    }
+    follow_place(&stream->handle.place, &event->handle.place);
     unlock_state();
     return capture->is_invalid ? CAPTURE_INVALIDATED : OK;
 }
@@ -260,6 +269,17 @@ static struct graph *close_capture(struct capture *capture) {
     return atomic_exchange(&capture->graph, NULL);
 }
 
+static bool follows_all_work(const struct place *place) {
+    uint64_t seen = 0;
+    lock_state();
+    for (size_t member = 0; member < place->seen_count; member++) {
+        seen += place->seen[member];
+    }
+    bool is_all = seen == place->capture->work;
+    unlock_state();
+    return is_all;
+}
+
 EXPORT int vyre_cuStreamEndCapture(void *handle, struct graph **graph) {
     const struct stream *stream = find_stream(handle);
     struct capture *capture = stream ? find_capture(&stream->handle) : NULL;
@@ -275,10 +295,8 @@ EXPORT int vyre_cuStreamEndCapture(void *handle, struct graph **graph) {
     }
     if (capture->mode != CAPTURE_RELAXED && capture->thread != &thread_mode) {
         code = spoil(capture, "wrong-thread");
-    } else if (capture->is_invalid ||
-               (!capture->has_own_edges &&
-                memcmp(stream->handle.place.seen, capture->work, sizeof capture->work) != 0)) {
-        code = spoil(capture, "unjoined");
+    } else if (capture->is_invalid || !follows_all_work(&stream->handle.place)) {
+        code = spoil(capture, capture->has_own_edges ? "maybe-unjoined" : "unjoined");
     }
     struct graph *captured = close_capture(capture);
     if (graph && code == OK) {
@@ -287,7 +305,7 @@ EXPORT int vyre_cuStreamEndCapture(void *handle, struct graph **graph) {
     return code;
 }
 
-void stop_tracking_joins(const struct stream *stream) {
+void note_own_edges(const struct stream *stream) {
     struct capture *capture = find_capture(&stream->handle);
     if (capture) {
         capture->has_own_edges = true;
@@ -299,7 +317,7 @@ EXPORT int vyre_cuStreamUpdateCaptureDependencies(void *handle) {
     if (!stream || !is_captured(stream)) {
         return stream ? ILLEGAL_STATE : INVALID_HANDLE;
     }
-    stop_tracking_joins(stream);
+    note_own_edges(stream);
     return OK;
 }
 

@@ -11,7 +11,7 @@ bool is_captured(const struct stream *stream);
 bool is_any_captured(void);
 
 /* Note that the stream's capture has edges that aren't modelled, so it may be joined by them. */
-void stop_tracking_joins(const struct stream *stream);
+void note_own_edges(const struct stream *stream);
 
 /* Each returns the error that the captures give the current call. */
 int check_unsafe_call(void); /* such as cudaMalloc */

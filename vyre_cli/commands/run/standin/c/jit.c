@@ -46,20 +46,26 @@ char *apply_jit_options(const struct jit_options *options, const void *image, si
     return ask((struct question){"jit", options, sizeof *options, image, size}).text;
 }
 
-static bool is_set(const char *variable) {
-    const char *setting = getenv(variable); /* NOLINT(concurrency-mt-unsafe) */
-    return setting && strcmp(setting, "1") == 0;
+/* Which variable turns a switch on. call_checks.py has the same numbers. */
+enum source { OFF, FOR_ALL_CODE, FOR_PTX };
+
+/* The variable for PTX overrides the other, also with a 0. */
+static enum source read_switch(const char *for_ptx, const char *for_all_code) {
+    const char *setting = getenv(for_ptx); /* NOLINT(concurrency-mt-unsafe) */
+    enum source source = setting && *setting ? FOR_PTX : FOR_ALL_CODE;
+    setting =
+        source == FOR_PTX ? setting : getenv(for_all_code); /* NOLINT(concurrency-mt-unsafe) */
+    return setting && strcmp(setting, "1") == 0 ? source : OFF;
 }
 
 int check_jit_allowed(struct module *module) {
-    static _Atomic int is_disabled = -1;
-    static _Atomic bool is_forced;
-    if (is_disabled < 0) { /* the driver reads them once, too */
-        is_forced = is_set("CUDA_FORCE_PTX_JIT");
-        is_disabled = is_set("CUDA_DISABLE_PTX_JIT");
+    static _Atomic int disabled_by = -1;
+    static _Atomic int forced_by;
+    if (disabled_by < 0) { /* the driver reads them once, too */
+        forced_by = (int)read_switch("CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT");
+        disabled_by = (int)read_switch("CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT");
     }
-    if (is_forced && module->registered) {
-        return CHECK_CALL("forced_jit", module_number(module));
-    }
-    return is_disabled ? CHECK_CALL("without_jit", module_number(module)) : OK;
+    int forced = module->registered ? forced_by : OFF;
+    return forced || disabled_by ? CHECK_CALL("jit", module_number(module), forced, disabled_by)
+                                 : OK;
 }

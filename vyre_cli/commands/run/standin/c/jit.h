@@ -15,6 +15,6 @@ struct jit_options read_jit_options(unsigned count, const int *options, void **v
  * nothing. The caller frees it. */
 char *apply_jit_options(const struct jit_options *options, const void *image, size_t size);
 
-/* Fail if CUDA_DISABLE_PTX_JIT or CUDA_FORCE_PTX_JIT forbids the module's only code for the GPU. */
+/* Fail if a variable such as CUDA_DISABLE_PTX_JIT forbids the module's only code for the GPU. */
 struct module;
 int check_jit_allowed(struct module *module);

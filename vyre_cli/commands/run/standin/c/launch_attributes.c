@@ -36,7 +36,7 @@ int check_launch_attributes(const struct launch *launch, const struct launch_att
                               EACH(launch->settings.cluster), EACH(launch->grid));
         } else if (attribute->id == LAUNCH_DEPENDENT_EVENT ||
                    attribute->id == LAUNCH_COMPLETION_EVENT) {
-            stop_tracking_joins(stream);
+            note_own_edges(stream);
             record_event(attribute->value.event, handle);
         } else {
             code = check_attribute(attribute, is_captured(stream));

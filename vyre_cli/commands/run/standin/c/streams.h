@@ -6,8 +6,9 @@
 /* Where a stream or an event stands in a capture. captures.c has the rest. */
 struct place {
     struct capture *capture;
-    size_t member;  /* a stream's number among those that have joined */
-    uint32_t *seen; /* how much of each member's work comes before this place */
+    size_t member;     /* a stream's number among those that have joined */
+    uint32_t *seen;    /* how much of each member's work comes before this place */
+    size_t seen_count; /* of members; no work of later ones does */
 };
 
 /* Handles are never freed, so that a late use gets an error. Old ones are used again. */
