@@ -80,6 +80,13 @@ def test_a_site_is_unknown_without_its_kernels_launch_bounds(vyre, sources, reas
     assert run.code == 3 and reason in site["reason"]
 
 
+def test_a_commit_to_a_launch_is_held_against_its_kernel_in_another_file(vyre):
+    write("a.cu", DECLARED + LAUNCH)
+    write("k.cu", BOUNDED)
+    write("vyre.toml", "[scan]\nfiles = ['*.cu']")
+    assert vyre("scan", "--changed", "--allow-unknown", "a.cu", "-t", "t4").code == 1
+
+
 def test_a_binary_stands_for_a_kernels_source_on_the_gpus_that_load_it(vyre, nvcc):
     write("a.cu", DECLARED + LAUNCH.replace("128", "64"))
     write("k.cu", BOUNDED)

@@ -48,11 +48,7 @@ def run_scan(
             _scan(options, checker, report, progress, show_part)
     except InputError as error:
         report.errors += error.errors if isinstance(error, SpecError) else [error]
-    is_doubtful = report.may_share_functions or any(
-        _lacks_opt_in(site, limit) for site in report.sites for limit in site.limits
-    )
-    if is_doubtful and options.changed and not options.scans_unchanged:
-        # A file that the commit leaves alone may have the opt-in, the function or its caller.
+    if report.needs_unchanged_files:
         return run_scan(options._replace(scans_unchanged=True), progress, show_part)
     return report
 
@@ -112,12 +108,17 @@ def _scan(
             part.sites = list(map(_keep_settled, part.sites))
             show_part(part)
     launches = launch_set.list_launches()
-    report.may_share_functions = launch_set.may_share_functions()
     if not (launches or report.errors or options.changed):
         raise InputError(f"no launch site in {pluralize(report.files, 'file')}")
     is_all_read = not (report.errors or options.changed)
     judge(launches, report, launch_set.find_unread_opt_in())
     report.notices += source.list_notices()
+    # A file that a commit leaves alone may have the kernel, its opt-in, a function or its caller.
+    report.needs_unchanged_files = inputs.skips_unchanged and (
+        launch_set.may_share_functions()
+        or any(each.launch.symbol and not each.is_defined for each in launches)
+        or any(_lacks_opt_in(site, limit) for site in report.sites for limit in site.limits)
+    )
     if is_all_read:
         _report_unused(source.patterns.used, inputs, options, report)
 

@@ -41,6 +41,7 @@ class ScanInputs:
         self.left_out: list[str] = []  # the files of a database that it doesn't compile as CUDA
         self.beside: list[str] = []  # the C++ files and headers in the folders that are scanned
         self.unlisted: list[str] = []  # the sources that the spec's database lacks
+        self.skips_unchanged = False  # some of the spec's files are left out, under --changed
 
     def list_jobs(self) -> list[CompileJob]:
         """Return what to compile, and note what a database has besides."""
@@ -73,14 +74,12 @@ class ScanInputs:
         sources = [path for path in self._paths if path.lower().endswith(_SOURCE)]
         if not self._names_files():
             return [self._make_job(path) for path in sources]
-        changed = set(map(os.path.realpath, sources))
-        return [
-            job
-            for job in self._list_spec_jobs()
-            if sources != self._paths
-            or self.options.scans_unchanged
-            or os.path.realpath(job.path) in changed
-        ]
+        jobs, changed = self._list_spec_jobs(), set(map(os.path.realpath, sources))
+        if sources != self._paths or self.options.scans_unchanged:
+            return jobs
+        chosen = [job for job in jobs if os.path.realpath(job.path) in changed]
+        self.skips_unchanged = len(chosen) < len(jobs)
+        return chosen
 
     def _list_spec_jobs(self) -> list[CompileJob]:
         by_path = self._group_database_jobs()

@@ -14,7 +14,7 @@ class ScanReport(Report):
         self.unreached: list[tuple[str, str]] = []  # each kernel that no site launches, by file
         self.left_out: list[str] = []  # the files of a database that are not compiled as CUDA
         self.functions: list[str] = []  # the symbols of those that were followed into other files
-        self.may_share_functions = False  # with the files that were not scanned
+        self.needs_unchanged_files = False  # under --changed
         self.has_stale_settings = False  # a pattern of the spec matches no input: a warning
         self.files = 0
         self.compiles = 0  # a database may compile a file in several ways
