@@ -189,14 +189,14 @@ def test_the_program_is_one_that_can_be_run(explain, frames, program):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("threads", "code"), [(256, 3), (2048, 1)])
-def test_a_source_file_gets_each_limit_that_gives_the_error(vyre, monkeypatch, threads, code):
+@pytest.mark.parametrize(("name", "threads", "code"), [("view.cu", 256, 3), ("VIEW.CU", 2048, 1)])
+def test_a_source_file_gets_each_limit_that_gives_the_error(vyre, monkeypatch, name, threads, code):
     monkeypatch.setenv("VYRE_NVCC", str(tool("nvcc")))
-    Path("view.cu").write_text(EMPTY_VIEW)
-    words = "explain", "invalid configuration argument", "view.cu", "-t", "rtx3090"
+    Path(name).write_text(EMPTY_VIEW)
+    words = "explain", "invalid configuration argument", name, "-t", "rtx3090"
     run = vyre(*words, "--", f"-DTHREADS={threads}")
     assert run.code == code
-    assert re.search(r"may apply: zero-grid-size\n +view.cu:3: .*count = 0", run.out)
+    assert re.search(rf"may apply: zero-grid-size\n +{name}:3: .*count = 0", run.out)
     assert ("applies: block-exceeds-device-max" in run.out) == (threads > 1024)
     (error,) = vyre(*words, "-f", "json", "--", f"-DTHREADS={threads}").json["cuda_errors"]
     assert {c["rule"]: c["applies"] for c in error["causes"]}["zero-block-size"] == "no"

@@ -22,7 +22,7 @@ from vyre_cli.rules.loading import DriverTooOld
 
 # What is meant as a file though there is none. cuda.bindings prints CUresult.CUDA_ERROR_NOT_FOUND.
 _PATH = re.compile(r"\S*[/\\]\S*|\S*\.(?!cudaError|CUDA_ERROR_)[A-Za-z]\w*(\.\d+)*")
-_SOURCE = re.compile(r"\.cu$|(?:^|[/\\])compile_commands\.json$")
+_SOURCE = re.compile(r"(?i:\.cu)$|(?:^|[/\\])compile_commands\.json$")
 
 
 class ExplainQuery(NamedTuple):
