@@ -78,16 +78,17 @@ def read_report(text: str, path: str) -> list[Device]:
     if joined := next((line for line in printed if holds_several_rows(line.text)), None):
         raise InputError(_ONE_LINE, Location(path, joined.at + 1, 1))
     printed = [line._replace(text=_shorten_line(line.text)) for line in printed]
-    unlabelled = [line for line in printed if not line.source]
+    is_labelled = any(line.source for line in printed)
+    unlabelled = [line.text for line in printed if is_labelled and not line.source]
+    stated = {driver for _, driver in _find_drivers(unlabelled)}
     for source, group in groupby(printed, lambda line: line.source):
         lines = list(group)
         texts = [line.text for line in lines]
         if (at := _find_mixed_line(texts)) is not None:
             raise InputError(_MIXED, Location(path, lines[at].at + 1, 1))
         for gpu in _list_once(texts):
-            if source and "driver" not in gpu.facts:
-                stated = {driver for _, driver in _find_drivers([u.text for u in unlabelled])}
-                gpu.facts |= {"driver": stated.pop()} if len(stated) == 1 else {}
+            if source and len(stated) == 1:
+                gpu.facts.setdefault("driver", min(stated))
             try:
                 devices += identify_gpu(gpu, path)
             except InputError as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from vyre_cli.analysis.image_selection import effective_driver
 from vyre_cli.analysis.terms import least
 from vyre_cli.analysis.versions import parse_capability
-from vyre_cli.model.cuda import FIRST_CUDA_WITH_SUFFIX
+from vyre_cli.model.cuda import FIRST_CUDA_WITH_SUFFIX, OLDEST_SM_IN_CUDA_13
 from vyre_cli.model.device import Device, cc, last_cuda_of
 from vyre_cli.model.image import Builder, Image, ImageSelection
 from vyre_cli.model.text import dotted
@@ -14,7 +14,6 @@ from vyre_cli.rules.base import REBUILD, Fix
 from vyre_cli.rules.launch import Launch
 
 _NEWEST_TOOLKIT = 13
-_OLDEST_IN_NEWEST_TOOLKIT = 75
 _SETTINGS: dict[Builder, str] = {
     "nvcc": "-gencode arch=compute_{arch},code=sm_{arch} or {arch} in CMAKE_CUDA_ARCHITECTURES",
     "bare": "make a cubin with -arch=sm_{arch}, in NVRTC, nvcc or ptxas",
@@ -27,7 +26,7 @@ _IN_A_NAME = re.compile(r"(?:(?<![A-Za-z])sm|Sm|SM)_?(\d{2,3})(?!\d)")  # as CUT
 
 def newest_toolkit(device: Device, sm: int) -> int:
     """Return the newest major CUDA version that knows an architecture and suits the driver."""
-    toolkit = _NEWEST_TOOLKIT - (sm < _OLDEST_IN_NEWEST_TOOLKIT)
+    toolkit = _NEWEST_TOOLKIT - (sm < OLDEST_SM_IN_CUDA_13)
     driver = effective_driver(device) or last_cuda_of(device)
     return min(toolkit, driver[0]) if driver else toolkit
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from vyre_cli.commands.watch.handles import SeenCall
-from vyre_cli.model.device import Device, cc
+from vyre_cli.model.device import Device, cc, model_of
 from vyre_cli.model.findings import Finding, as_unknown
 from vyre_cli.model.result import LaunchResult
 from vyre_cli.programs.sites import is_installed
@@ -33,8 +33,7 @@ def find_calling_library(stack: bytes) -> str | None:
 
 def allow_for_choices(result: LaunchResult, call: SeenCall, ran_on: Device) -> LaunchResult:
     """Make `unknown` of each error that the program might avoid on that GPU."""
-    is_alike = (cc(result.device), result.device.sm_count) == (cc(ran_on), ran_on.sm_count)
-    if is_alike or result.status != "blocked":
+    if model_of(result.device) == model_of(ran_on) or result.status != "blocked":
         return result
     findings = []
     for finding in result.findings:
