@@ -14,6 +14,11 @@ WATCH = "watch"
 
 def compare_callbacks(record: GpuTrials) -> Iterator[Comparison]:
     """The watched kernels were loaded in their order, each as a module of its own."""
+    if record.watch_failure:  # the same trials ended well without the library
+        yield Comparison(
+            WATCH, "the watched process to end well", f"that it {record.watch_failure}", False
+        )
+        return
     modules: dict[Loaded, list[SeenCall]] = {}
     tracker = HandleTracker()
     try:

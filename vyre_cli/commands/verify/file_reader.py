@@ -132,7 +132,7 @@ def _record(
     calls: list[Section],
     callbacks: list[Section],
 ) -> GpuTrials:
-    section.only(("device", "driver_version", "context_bytes", "unwatched"))
+    section.only(("device", "driver_version", "context_bytes", "unwatched", "watch_failure"))
     return GpuTrials(
         device=device_in(section.section("device"), target),
         driver_version=section.get("driver_version", text, None),
@@ -141,6 +141,7 @@ def _record(
         context_bytes=section.get("context_bytes", within(0, 2**63), None),
         callbacks=tuple(map(_callback, callbacks)),
         why_unwatched=section.get("unwatched", text, ""),
+        watch_failure=section.get("watch_failure", text, ""),
     )
 
 

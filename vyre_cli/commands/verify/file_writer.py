@@ -36,7 +36,8 @@ def verify_file(records: Sequence[GpuTrials]) -> Iterator[str]:
 def _gpu(record: GpuTrials) -> dict[str, object]:
     device = fields(record.device, stated_only=True)
     facts = {key: getattr(record, key) for key in ("driver_version", "context_bytes")}
-    return _given({"device": device, **facts, "unwatched": record.why_unwatched})
+    watch = {"unwatched": record.why_unwatched, "watch_failure": record.watch_failure}
+    return _given({"device": device, **facts, **watch})
 
 
 def _kernel(tried: KernelTrials) -> dict[str, object]:

@@ -79,7 +79,8 @@ def _sentence(comparison: Comparison) -> str:
     about += [_call(call)] if call else []
     sides = f"{what} is {_spelled(predicted)} by vyre, and {_spelled(answered)} by the driver"
     if what == WATCH:
-        sides = f"vyre expects {predicted}, and the callbacks show {answered}"
+        witness = "the callbacks show" if test_kernel else "finds"
+        sides = f"vyre expects {predicted}, and {witness} {answered}"
     if isinstance(predicted, Prediction):
         outcome = f"refuses it with error {answered}" if answered else "accepts it"
         sides = f"vyre says {_prediction(predicted)}, and the driver {outcome}"

@@ -74,6 +74,7 @@ class GpuTrials(NamedTuple):
     context_bytes: int | None = None
     callbacks: tuple[Event, ...] = ()
     why_unwatched: str = ""
+    watch_failure: str = ""  # how the watched child ended, unless it exited with 0
 
 
 class Prediction(NamedTuple):

@@ -12,7 +12,9 @@ from vyre_cli.commands.watch.journal import Event
 from vyre_cli.live.context import Context
 from vyre_cli.live.driver import start
 from vyre_cli.model.errors import InputError
+from vyre_cli.programs.full_disk import explain_full_disk
 from vyre_cli.programs.platforms import check_platform
+from vyre_cli.programs.record import Ending
 
 _FAMILIES = "axes", "zero sizes", "registers", "shared memory", "cooperative", "clusters"
 _TIMEOUT_SECONDS = 120
@@ -28,13 +30,15 @@ def watch_trials(record: GpuTrials) -> GpuTrials:
         each._replace(is_watched=at in first.values()) for at, each in enumerate(record.kernels)
     )
     try:
-        callbacks = _watch_child(record, [each for each in kernels if each.is_watched])
+        with explain_full_disk():
+            callbacks, failure = _watch_child(record, [each for each in kernels if each.is_watched])
     except InputError as error:
         return record._replace(why_unwatched=error.message)
-    return record._replace(kernels=kernels, callbacks=callbacks)
+    return record._replace(kernels=kernels, callbacks=callbacks, watch_failure=failure)
 
 
-def _watch_child(record: GpuTrials, kernels: list[KernelTrials]) -> tuple[Event, ...]:
+def _watch_child(record: GpuTrials, kernels: list[KernelTrials]) -> tuple[tuple[Event, ...], str]:
+    """Return the child's callbacks, and how it failed if it did."""
     check_platform("watch")
     from vyre_cli.commands.watch.watcher import Watcher, explain_other_injection
 
@@ -45,16 +49,28 @@ def _watch_child(record: GpuTrials, kernels: list[KernelTrials]) -> tuple[Event,
         plan.write_bytes(pickle.dumps((record.device, kernels)))
         code = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.repeat_trials()"
         command = [sys.executable, "-c", code, str(plan)]
-        journals = watcher.run(command, None, _TIMEOUT_SECONDS, inject=True).journals
+        ending, journals, _ = watcher.run(command, None, _TIMEOUT_SECONDS, inject=True)
+    if ending.interrupted:
+        raise KeyboardInterrupt
+    failure = _describe_failure(ending)
     for journal in journals:
-        if problem := journal.explain_silence():
+        if not failure and (problem := journal.explain_silence()):
             raise InputError(problem)
     # The file keeps no stack and no code.
-    return tuple(
+    callbacks = tuple(
         replace(event, stack=b"", images=[b""] * len(event.images))
         for journal in journals
         for event in journal.events
     )
+    return callbacks, failure
+
+
+def _describe_failure(ending: Ending) -> str:
+    if ending.timed_out:
+        return f"was stopped after {_TIMEOUT_SECONDS} s"
+    if ending.exit_code < 0:
+        return f"died of signal {-ending.exit_code}"
+    return f"exited with {ending.exit_code}" if ending.exit_code else ""
 
 
 def repeat_trials() -> None:
