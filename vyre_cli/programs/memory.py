@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 from vyre_cli.model.device import Device, cc
 from vyre_cli.model.findings import Finding, as_unknown
@@ -18,6 +19,9 @@ NEAR_PEAK = "peak memory"  # what a result is about, when no allocation was refu
 PAGE_BYTES = 2 * MIB  # the driver hands out no less
 _CODE_PER_CONTEXT = 0.35  # loaded kernels and libraries' handles, as a part of a bare context
 _CUDNN_WORKSPACE = 0.03  # of the peak
+_FFT_WORK_AREA = 8  # times a plan's complex elements: the worst case in cuFFT's manual
+_SOLVER_WORKSPACE = 4  # times an operand, as for LAPACK's gesdd; NVIDIA documents no bound
+_NCCL_PEER_BYTES = 480 * MIB  # an all-to-all with 7 peers took 3.28 GiB, in NCCL's issue 1685
 _WITH_NVLINK = (80, 90, 100, 103, 107)
 
 
@@ -30,6 +34,45 @@ def estimate_context_bytes(device: Device) -> int:
 def estimate_nccl_bytes(device: Device) -> tuple[int, int]:
     """Return the least that NCCL takes in a process, and how much more it often does."""
     return (544 * MIB, 1024 * MIB) if cc(device) in _WITH_NVLINK else (100 * MIB, 256 * MIB)
+
+
+class LibraryUse(IntEnum):
+    """Something for which a real library takes memory. c/capacity.h has the same numbers."""
+
+    NCCL_PEERS = 0  # how many more it sends to or receives from; negative for fewer
+    FFT_PLAN = 1  # the complex bytes of one that has its own work area; negative when it goes
+    FFT_PLAN_WITHOUT_AREA = 2  # the same, where the program provides the area
+    OPERAND = 3  # the most bytes that an operand of a call with a workspace can have
+    RNN_GATES = 4  # of all layers; each keeps as much as the output for the backward pass
+
+
+@dataclass
+class _LibraryDoubt:
+    """What one process's libraries may take, and the stand-ins don't.
+
+    The program may keep a workspace that it provides, so the largest counts until it ends.
+    """
+
+    kept_bytes: int = 0
+    fft_area_bytes: int = 0
+    operand_bytes: int = 0
+    operands: int = _SOLVER_WORKSPACE  # that a workspace may be as large as
+
+    def add(self, use: LibraryUse, amount: int) -> None:
+        if use == LibraryUse.NCCL_PEERS:
+            self.kept_bytes += amount * _NCCL_PEER_BYTES
+        elif use == LibraryUse.FFT_PLAN:
+            self.kept_bytes += amount * _FFT_WORK_AREA
+        elif use == LibraryUse.FFT_PLAN_WITHOUT_AREA:
+            self.fft_area_bytes = max(self.fft_area_bytes, amount * _FFT_WORK_AREA)
+        elif use == LibraryUse.OPERAND:
+            self.operand_bytes = max(self.operand_bytes, amount)
+        else:
+            self.operands = max(self.operands, amount)
+
+    @property
+    def total_bytes(self) -> int:
+        return self.kept_bytes + self.fft_area_bytes + self.operands * self.operand_bytes
 
 
 @dataclass(kw_only=True)
@@ -63,6 +106,7 @@ class MemoryAccount:
         self._context_bytes = estimate_context_bytes(device)
         self._nccl_bytes, self._nccl_doubt = estimate_nccl_bytes(device)
         self._communicators: dict[int, int] = {}  # of each holder that has started NCCL
+        self._library_doubts: dict[int, _LibraryDoubt] = {}
         self.contexts: set[int] = set()  # of all processes, also those that take no memory here
         # The last refusal of each holder and stack, which is None until the process has sent it.
         self._refused: dict[tuple[int, CallStack | None], Moment] = {}
@@ -88,6 +132,7 @@ class MemoryAccount:
         del self.held[holder]
         self.contexts.discard(holder)
         self._communicators.pop(holder, None)
+        self._library_doubts.pop(holder, None)
 
     def add_communicator(self, holder: int) -> Moment | None:
         """Count NCCL's buffers. The moment is given if a report may need its stack."""
@@ -99,6 +144,17 @@ class MemoryAccount:
     def drop_communicator(self, holder: int) -> None:
         if self._communicators.get(holder):
             self._communicators[holder] -= 1
+
+    def add_library_use(self, holder: int, use: LibraryUse, amount: int) -> Moment | None:
+        """Doubt the room for a library's memory. The moment is given as by `add_communicator`."""
+        self.add_holder(holder)
+        if use == LibraryUse.OPERAND:  # a range of addresses may be mapped only in part
+            amount = min(amount, self.held[holder])
+        doubt = self._library_doubts.setdefault(holder, _LibraryDoubt())
+        before = doubt.total_bytes
+        doubt.add(use, amount)
+        moment = self._describe_now(0)
+        return moment if doubt.total_bytes > before and self._note_room(moment) else None
 
     def allocate(self, holder: int, size: int) -> tuple[bool, Moment | None]:
         """Tell whether an allocation fits. The moment is given if a report may need its stack."""
@@ -167,10 +223,11 @@ class MemoryAccount:
         bare = (len(self.contexts) - len(self.held)) * self._context_bytes
         further = sum(max(count - 1, 0) for count in self._communicators.values())
         nccl = len(self._communicators) * self._nccl_doubt + further * self._nccl_bytes
+        libraries = sum(each.total_bytes for each in self._library_doubts.values())
         return Moment(
             in_use=self.held.total(),
             capacity=self._capacity,
-            doubt=self.total.most - self.total.least + code + bare + nccl,
+            doubt=self.total.most - self.total.least + code + bare + nccl + libraries,
             requested=requested,
         )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands.run.support import PROGRAMS, python, run, site
+from tests.commands.run.support import PROGRAMS, build, python, run, site, wheel_folder
 from tests.render.rule_examples import EXAMPLES
 from tests.support import spawn
 
@@ -103,3 +103,45 @@ def test_small_allocations_share_pages_and_give_them_back():
 def test_a_refusal_on_an_architecture_is_unknown():
     done = run_sized("allocate", 50_000, target="sm_80")
     assert (done.code, list_severities(done)) == (3, [("out-of-memory", "unknown")])
+
+
+@pytest.fixture(scope="module")
+def workspaces(tmp_path_factory):
+    flags = ["-Xlinker=--allow-shlib-undefined"]
+    for name in "cu13", "cudnn", "nccl":
+        flags += (
+            f"-Xcompiler=-idirafter,{wheel_folder(name)}/include",
+            f"-L{wheel_folder(name)}/lib",
+        )
+    names = "cufft.so.12", "cusolver.so.12", "cusparse.so.12", "cudnn.so.9", "nccl.so.2"
+    program = tmp_path_factory.mktemp("workspaces") / "workspaces"
+    return build(PROGRAMS / "workspaces.cu", program, *flags, *(f"-l:lib{n}" for n in names))
+
+
+@pytest.mark.parametrize(
+    ("case", "mib"),
+    [
+        *((case, 8 * 512) for case in ("fft", "double-fft", "two-ffts", "callers-area")),
+        *((case, 4 * 512) for case in ("solver", "sparse")),
+        ("lstm", 4 * 2 * 512),
+        ("all-to-all", 3300),
+    ],
+)
+def test_a_peak_that_leaves_no_room_for_a_librarys_own_memory_is_unknown(workspaces, case, mib):
+    """A T4 has 14,910 MiB or more, of which a context and NCCL may take 500."""
+    held = 14_400 - mib - 100, 14_910 - mib
+    fits, may_not = (run("t4", "--gpus=8", workspaces, case, each) for each in held)
+    assert (fits.code, may_not.code) == (0, 3)
+    assert list_severities(may_not) == [("out-of-memory", "unknown")]
+
+
+@pytest.mark.parametrize("case", ["destroyed-fft", "all-reduce"])
+def test_a_library_that_holds_no_more_adds_no_doubt(workspaces, case):
+    assert run("t4", "--gpus=8", workspaces, case, 14_300).code == 0
+
+
+@pytest.mark.parametrize(("gib", "code"), [(1, 0), (2, 3)])
+def test_pytorchs_fft_may_take_eight_times_its_input(gib, code):
+    shape = gib * GIB // 8 // 4096, 4096
+    program = f"import torch\ntorch.fft.fft(torch.ones({shape}, dtype=torch.cfloat, device='cuda'))"
+    assert run("t4", "--", python(), "-c", program).code == code

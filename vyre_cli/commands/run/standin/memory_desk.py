@@ -10,13 +10,13 @@ from vyre_cli.commands.run.standin.protocol import Answer, Question
 from vyre_cli.model.cuda import OUT_OF_MEMORY
 from vyre_cli.model.device import Device
 from vyre_cli.model.result import DeviceUse
-from vyre_cli.programs.memory import MemoryAccount, Moment, doubt_capacity
+from vyre_cli.programs.memory import LibraryUse, MemoryAccount, Moment, doubt_capacity
 from vyre_cli.programs.record import Ending
 from vyre_cli.programs.recorder import Recorder
 from vyre_cli.readers.capacities import TotalMemory
 
 _JOIN, _ALLOCATE, _RELEASE, _GIVE_STACK, _START_NCCL, _END_NCCL = range(6)
-_ASK_FREE, _PEEK_FREE, _MAKE_CONTEXT = range(6, 9)
+_ASK_FREE, _PEEK_FREE, _MAKE_CONTEXT, _FIRST_LIBRARY_USE = range(6, 10)
 
 
 class MemoryDesk(ExitStack):
@@ -62,6 +62,9 @@ class MemoryDesk(ExitStack):
             return Answer(0, [account.free_bytes])
         if kind == _START_NCCL:
             fits, wanted = True, account.add_communicator(holder)
+        elif kind >= _FIRST_LIBRARY_USE:
+            use = LibraryUse(kind - _FIRST_LIBRARY_USE)
+            fits, wanted = True, account.add_library_use(holder, use, value)
         else:
             fits, wanted = account.allocate(holder, size)
         if wanted:

@@ -21,6 +21,7 @@ int vyre_keep_error(int), vyre_unmodelled(const char *), vyre_run_unseen(const c
 void vyre_store(word, word, long), vyre_store_result(word, word);
 struct call { const char *name; int runtime; unsigned traits; };
 int vyre_enter(const struct call *), vyre_run_blas(word);
+int vyre_run_with_workspace(const char *);
 long vyre_make_handle(void);
 static int succeed(void) { return 0; }
 static int compute_blas(word handle) { return vyre_run_blas(handle); }
@@ -39,10 +40,8 @@ static int compute_blas(word handle) { return vyre_run_blas(handle); }
 
 def generate_source(standin: StandIn, bodies: Collection[str]) -> str:
     """Return a library's source. `bodies` are the symbols that the core exports."""
-    lines = [
-        _PRELUDE,
-        f'static int compute(void) {{ return vyre_run_unseen("{standin.family.name}"); }}',
-    ]
+    run = "vyre_run_with_workspace" if standin.family.has_workspaces else "vyre_run_unseen"
+    lines = [_PRELUDE, f'static int compute(void) {{ return {run}("{standin.family.name}"); }}']
     lines += (_define(symbol, standin, bodies) for symbol in standin.functions)
     return "\n".join(lines) + "\n"
 

@@ -23,7 +23,8 @@ enum request {
     END_NCCL,
     ASK_FREE,
     PEEK_FREE,
-    MAKE_CONTEXT
+    MAKE_CONTEXT,
+    FIRST_LIBRARY_USE
 };
 
 /* The driver packs allocations of up to half a page into shared pages. */
@@ -41,8 +42,7 @@ __attribute__((constructor)) static void prepare_for_fork(void) {
     pthread_atfork(NULL, NULL, forget_parent);
 }
 
-static struct answer send_request(enum request request, int index, int64_t value,
-                                  struct text text) {
+static struct answer send_request(int request, int index, int64_t value, struct text text) {
     return ask((struct question){"memory", NUMBERS(request, holder, index, value),
                                  .text = text.bytes, .text_size = text.size});
 }
@@ -61,7 +61,7 @@ static void join(void) {
     free(answer.text);
 }
 
-static int take(enum request request, int ordinal, size_t size) {
+static int take(int request, int ordinal, size_t size) {
     join();
     struct answer answer =
         send_request(request, to_index(ordinal), (int64_t)size, (struct text){0});
@@ -116,6 +116,10 @@ void charge_context(int ordinal) {
 
 void charge_nccl(int ordinal) { take(START_NCCL, ordinal, 0); }
 void refund_nccl(int ordinal) { send_request(END_NCCL, to_index(ordinal), 0, (struct text){0}); }
+
+void note_library_use(int ordinal, enum library_use use, int64_t amount) {
+    take(FIRST_LIBRARY_USE + (int)use, ordinal, (size_t)amount);
+}
 
 size_t peek_free_memory(int index) {
     return (size_t)send_request(PEEK_FREE, index, 0, (struct text){0}).numbers[0];

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "abi.h"
-#include "base.h"
+#include "capacity.h"
+#include "contexts.h"
 #include "cudnn_abi.h"
+#include "libraries.h"
 
 enum { MAX_DIMS = 8 };
 
@@ -145,6 +147,19 @@ EXPORT int vyre_cudnnSetRNNDescriptor_v8(struct descriptor *network, UNUSED int 
     network->rnn.input = input;
     network->rnn.hidden = hidden;
     network->rnn.output = projection ? projection : hidden;
+    return OK;
+}
+
+EXPORT int vyre_cudnnGetRNNTempSpaceSizes(UNUSED void *handle, const struct descriptor *network,
+                                          int is_training, UNUSED void *data, size_t *workspace,
+                                          size_t *reserve) {
+    store_workspace_size(workspace);
+    store_workspace_size(reserve);
+    note_workspace();
+    if (network && is_training) {
+        note_library_use(get_ordinal(), RNN_GATES,
+                         (int64_t)network->rnn.gates * network->rnn.layers);
+    }
     return OK;
 }
 

@@ -27,6 +27,7 @@ enum kind {
 struct communicator {
     int64_t member; /* the server's number for this rank of it */
     int rank, size, ordinal;
+    _Atomic uint64_t peers; /* a bit for each rank that it has sent to or received from */
 };
 
 struct exchange {

@@ -13,6 +13,8 @@
 #include "memo.h"
 #include "results.h"
 
+enum { WORKSPACE_BYTES = 256 }; /* as in calls.toml */
+
 void note_library_used(const char *library) { ask_once_about("library_used", library); }
 
 EXPORT int vyre_run_unseen(const char *library) {
@@ -20,6 +22,27 @@ EXPORT int vyre_run_unseen(const char *library) {
     note_library_used(library);
     note_kernel_ran(0, NULL, 0);
     return OK;
+}
+
+void note_workspace(void) {
+    int ordinal = get_ordinal();
+    size_t count = 0;
+    size_t largest = 0;
+    lock_state();
+    const struct allocation *allocations = list_allocations(&count);
+    for (size_t index = 0; index < count; index++) {
+        if (allocations[index].type == MEMORY_DEVICE && allocations[index].ordinal == ordinal) {
+            largest = larger(largest, allocations[index].size);
+        }
+    }
+    unlock_state();
+    note_library_use(ordinal, OPERAND, (int64_t)largest);
+}
+
+EXPORT int vyre_run_with_workspace(const char *library) {
+    int code = vyre_run_unseen(library);
+    note_workspace();
+    return code;
 }
 
 int run_blas_in(const char *library, void *stream) {
@@ -79,6 +102,8 @@ EXPORT void vyre_store(char *output, size_t size, int64_t value) {
         memcpy(output, &value, smaller(size, sizeof value));
     }
 }
+
+void store_workspace_size(size_t *size) { vyre_store((char *)size, sizeof *size, WORKSPACE_BYTES); }
 
 /* Store what a kernel would have computed, if the program asked for it in host memory. */
 EXPORT void vyre_store_result(char *output, size_t size) {

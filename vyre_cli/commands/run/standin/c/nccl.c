@@ -86,7 +86,7 @@ static int join(struct communicator **made, struct communicator wanted,
 EXPORT int vyre_ncclCommInitRankScalable(struct communicator **made, int size, int rank,
                                          UNUSED int id_count, const struct unique_id *ids) {
     enter_library("ncclCommInitRank");
-    return join(made, (struct communicator){0, rank, size, get_ordinal()}, ids);
+    return join(made, (struct communicator){0, rank, size, .ordinal = get_ordinal()}, ids);
 }
 
 EXPORT int vyre_ncclCommInitRank(struct communicator **made, int size, struct unique_id id,
@@ -104,8 +104,9 @@ EXPORT int vyre_ncclCommInitAll(struct communicator **made, int size, const int 
     }
     vyre_ncclGroupStart();
     for (int rank = 0; rank < size && code == OK; rank++) {
-        code = join(&made[rank],
-                    (struct communicator){0, rank, size, ordinals ? ordinals[rank] : rank}, &id);
+        code = join(
+            &made[rank],
+            (struct communicator){0, rank, size, .ordinal = ordinals ? ordinals[rank] : rank}, &id);
     }
     int ending = vyre_ncclGroupEnd();
     return code ? code : ending;
@@ -117,6 +118,7 @@ EXPORT int vyre_ncclCommSplit(struct communicator *parent, int color, int key,
         return COLLECTIVE_INVALID_ARGUMENT;
     }
     struct communicator *part = duplicate(parent, sizeof *parent);
+    part->peers = 0;
     *made = color == NO_COLOR ? NULL : part;
     if (*made) {
         charge_nccl(part->ordinal);
@@ -129,15 +131,19 @@ EXPORT int vyre_ncclCommFinalize(const struct communicator *communicator) {
     return finish_exchanges(communicator);
 }
 
-EXPORT int vyre_ncclCommAbort(const struct communicator *communicator) {
+EXPORT int vyre_ncclCommAbort(struct communicator *communicator) {
     if (communicator) {
         leave_communicator(communicator);
         refund_nccl(communicator->ordinal);
+        int peers = __builtin_popcountll(atomic_exchange(&communicator->peers, 0));
+        if (peers) {
+            note_library_use(communicator->ordinal, NCCL_PEERS, -peers);
+        }
     }
     return OK;
 }
 
-EXPORT int vyre_ncclCommDestroy(const struct communicator *communicator) {
+EXPORT int vyre_ncclCommDestroy(struct communicator *communicator) {
     int code = finish_exchanges(communicator);
     vyre_ncclCommAbort(communicator);
     return code;
@@ -183,6 +189,24 @@ static bool size_buffers(struct exchange *exchange) {
     return true;
 }
 
+static uint64_t to_bit(int rank) { return (uint64_t)1 << ((unsigned)rank % MOST_GPUS); }
+
+/* NCCL makes buffers for a peer when it first sends to it or receives from it directly. */
+static void connect_peers(const struct exchange *exchange) {
+    struct communicator *communicator = exchange->communicator;
+    enum kind kind = exchange->kind;
+    bool has_root = kind == GATHER || kind == SCATTER;
+    uint64_t peers = has_root || kind == SEND || kind == RECEIVE ? to_bit(exchange->peer) : 0;
+    if (kind == ALL_TO_ALL || (has_root && exchange->peer == communicator->rank)) {
+        peers = communicator->size < MOST_GPUS ? to_bit(communicator->size) - 1 : UINT64_MAX;
+    }
+    peers &= ~to_bit(communicator->rank);
+    int added = __builtin_popcountll(peers & ~atomic_fetch_or(&communicator->peers, peers));
+    if (added) {
+        note_library_use(communicator->ordinal, NCCL_PEERS, added);
+    }
+}
+
 static int submit_exchange(struct exchange exchange, void *stream) {
     bool is_collective = exchange.kind != SEND && exchange.kind != RECEIVE;
     if (is_collective && exchange.communicator->size == 1 && exchange.operation <= AVERAGE) {
@@ -218,6 +242,7 @@ static int start(struct exchange exchange, const void *from, void *to, void *str
         exchange.peer < 0 || exchange.peer >= communicator->size || !size_buffers(&exchange)) {
         return COLLECTIVE_INVALID_ARGUMENT;
     }
+    connect_peers(&exchange);
     return ON_DEVICE(communicator->ordinal, submit_exchange(exchange, stream));
 }
 

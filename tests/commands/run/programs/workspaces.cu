@@ -1,0 +1,64 @@
+// workspaces CASE MIB: a library works on 512 MiB, in a process that holds MIB in all.
+#include <cudnn.h>
+#include <cufftXt.h>
+#include <cusolverDn.h>
+#include <cusparse.h>
+#include <nccl.h>
+#include <string>
+
+__global__ void idle() {}
+
+int main(int, char **words) {
+    const std::string name = words[1];
+    const int side = 8192;  // squared, so many doubles or complex floats take 512 MiB
+    double *data, *other;
+    size_t bytes;
+    cufftHandle plan;
+    cudaMalloc(&data, 512 << 20);
+    idle<<<1, 1>>>();
+    if (name == "fft" || name == "destroyed-fft") cufftPlan2d(&plan, side, side, CUFFT_C2C);
+    if (name == "destroyed-fft") cufftDestroy(plan);
+    if (name == "double-fft") cufftPlan1d(&plan, side, CUFFT_Z2Z, side / 2);
+    for (int turn = 0; turn < 2; turn++) {
+        long long length = side;
+        if (name == "two-ffts") cufftPlan3d(&plan, side, side / 4, 2, CUFFT_C2C);
+        if (name != "callers-area") continue;
+        cufftCreate(&plan), cufftSetAutoAllocation(plan, 0);
+        cufftXtMakePlanMany(plan, 1, &length, nullptr, 1, 1, CUDA_C_32F, nullptr, 1, 1, CUDA_C_32F,
+                            side, &bytes, CUDA_C_32F);
+    }
+    if (name == "solver") {
+        cusolverDnHandle_t solver;
+        cusolverDnCreate(&solver);
+        cusolverDnDgetrf(solver, side, side, data, side, data, nullptr, nullptr);
+    }
+    if (name == "sparse") {
+        cusparseHandle_t sparse;
+        cusparseCreate(&sparse);
+        cusparseXcoosortByRow(sparse, side, side, side * side, (int *)data, (int *)data, (int *)data, data);
+    }
+    if (name == "lstm") {
+        cudnnRNNDescriptor_t network;
+        cudnnCreateRNNDescriptor(&network);
+        cudnnSetRNNDescriptor_v8(network, CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM, CUDNN_RNN_NO_BIAS,
+                                 CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT,
+                                 CUDNN_DATA_FLOAT, CUDNN_DEFAULT_MATH, 64, 64, 64, 2, nullptr, 0);
+        cudnnGetRNNTempSpaceSizes(nullptr, network, CUDNN_FWD_MODE_TRAINING, nullptr, &bytes, &bytes);
+    }
+    if (name == "all-to-all" || name == "all-reduce") {
+        ncclComm_t ranks[8];
+        ncclCommInitAll(ranks, 8, nullptr);
+        ncclGroupStart();
+        for (int rank = 0; rank < 8; rank++) {
+            cudaSetDevice(rank), cudaMalloc(&other, 1024);
+            if (name == "all-reduce") ncclAllReduce(other, other, 1, ncclInt, ncclSum, ranks[rank], 0);
+            for (int peer = 0; name == "all-to-all" && peer < 8; peer++) {
+                ncclSend(other, 1, ncclDouble, peer, ranks[rank], 0);
+                ncclRecv(other + 1 + peer, 1, ncclDouble, peer, ranks[rank], 0);
+            }
+        }
+        ncclGroupEnd();
+        for (int rank = 7; rank >= 0; rank--) cudaSetDevice(rank), cudaDeviceSynchronize();
+    }
+    return cudaMalloc(&other, (std::stoul(words[2]) - 512) << 20);
+}
