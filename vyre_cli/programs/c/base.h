@@ -42,4 +42,5 @@ void table_put(struct table *table, const void *key, size_t size, void *value);
 
 static inline size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 static inline bool has_any(uint64_t flags, uint64_t bits) { return (flags & bits) != 0; }

@@ -74,7 +74,7 @@ static int take(int request, int ordinal, size_t size) {
     return answer.code == OUT_OF_MEMORY ? OUT_OF_MEMORY : OK;
 }
 
-static size_t pack(size_t size) { return (size + packed_unit - 1) / packed_unit * packed_unit; }
+static size_t pack(size_t size) { return round_up(size, packed_unit); }
 
 int charge_memory(int ordinal, size_t size) {
     if (size > page_bytes / 2) {

@@ -29,7 +29,7 @@ EXPORT int vyre_cuMemAllocPitch_v2(void **address, size_t *pitch, size_t width, 
 }
 
 EXPORT int vyre_cuMemAllocManaged(void **address, size_t size, UNUSED unsigned flags) {
-    note_shared_memory();
+    note_managed_or_mapped();
     return allocate_memory(address, size, MEMORY_MANAGED);
 }
 

@@ -331,7 +331,7 @@ int post_exchange(const struct exchange *exchange, const struct stream *stream) 
     int64_t oldest = pending_count > MANY_PENDING ? pendings[0].ticket : 0;
     unlock_state();
     if (is_unseen) {
-        note_shared_memory();
+        note_managed_or_mapped();
     }
     if (oldest) { /* a program that never waits would otherwise keep them all */
         collect(oldest, QUERY);

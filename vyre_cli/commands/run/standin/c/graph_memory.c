@@ -28,7 +28,7 @@ static struct graph_memory *find_graph_memory(const void *address) {
 
 int add_allocation_node(struct node **node, struct graph *graph, void **address, size_t size) {
     size_t page = (size_t)getpagesize();
-    int code = reserve_addresses(address, larger(size + (-size % page), page), page);
+    int code = reserve_addresses(address, larger(round_up(size, page), page), page);
     if (code) {
         return code;
     }

@@ -13,8 +13,6 @@
 static struct allocation *allocations; /* in falling order, as mmap hands addresses out */
 static size_t allocation_count;
 
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
 /* Return the index of the first allocation that begins at or below an address. */
 static size_t find_index(uintptr_t address) {
     size_t low = 0;
@@ -124,7 +122,7 @@ int allocate_pitched(void **address, size_t *pitch, size_t width, size_t height)
 
 int allocate_pinned(void **address, size_t size, unsigned flags) {
     if (has_any(flags, HOST_ALLOC_MAPPED)) {
-        note_shared_memory();
+        note_managed_or_mapped();
     }
     return allocate_memory(address, size, MEMORY_HOST);
 }
@@ -169,7 +167,6 @@ int free_memory(void *address) {
     }
     drop_outputs(found->address, found->size);
     note_freed(found);
-    forget_range(&found->contents, 0, UINTPTR_MAX);
     size_t charged = found->charged;
     int ordinal = found->ordinal;
     if (!found->is_borrowed) {
@@ -186,7 +183,7 @@ int get_mapped_address(void **on_device, void *on_host) {
     if (!on_device || !describe_address(on_host).size) {
         return INVALID_VALUE;
     }
-    note_shared_memory();
+    note_managed_or_mapped();
     *on_device = on_host;
     return OK;
 }

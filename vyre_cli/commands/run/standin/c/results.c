@@ -14,10 +14,10 @@
 static _Atomic uint64_t kernels_run, uncovered_kernels_run, result_reads;
 static _Atomic int64_t last_slot;
 static _Atomic size_t unexposed_count, pinned_count;
-static atomic_bool has_read, has_shared_memory, has_tensors, has_uncovered_library_call;
+static atomic_bool has_read, has_managed_or_mapped, has_tensors, has_uncovered_library_call;
 static atomic_bool has_received, has_exposed_pinned;
 static _Atomic(void **) unfilled_pointer; /* of a refused allocation, until a retry fills it */
-static _Atomic uint64_t kernels_before_sharing;
+static _Atomic uint64_t kernels_before_mapping;
 
 void note_allocated(struct allocation *allocation) {
     allocation->contents =
@@ -124,7 +124,7 @@ static void expose_address(uintptr_t address, bool with_tensors, bool with_pinne
 }
 
 static bool seeks_pinned(void) {
-    return pinned_count && !has_shared_memory && !get_cover()->keeps_pinned;
+    return pinned_count && !has_managed_or_mapped && !get_cover()->keeps_pinned;
 }
 
 static void expose_addresses(const char *bytes, size_t size, bool with_tensors, bool with_pinned) {
@@ -215,7 +215,7 @@ void note_kernel_ran(int64_t function, void **arguments, int64_t slot) {
         expose_arguments(function, arguments, marks_tensors);
     }
     if (has_exposed_pinned) {
-        note_shared_memory();
+        note_managed_or_mapped();
     }
     cover->launches++;
     if (marks_tensors) {
@@ -276,16 +276,16 @@ void note_result_read(void) {
     }
 }
 
-void note_shared_memory(void) {
-    if (!has_shared_memory) {
-        kernels_before_sharing = kernels_run;
-        has_shared_memory = true;
+void note_managed_or_mapped(void) {
+    if (!has_managed_or_mapped) {
+        kernels_before_mapping = kernels_run;
+        has_managed_or_mapped = true;
         report_read(true, false);
     }
 }
 
 bool has_read_results(void) {
-    return has_read || (has_shared_memory && kernels_run > kernels_before_sharing);
+    return has_read || (has_managed_or_mapped && kernels_run > kernels_before_mapping);
 }
 
 void write_fill(char *bytes, size_t size) {

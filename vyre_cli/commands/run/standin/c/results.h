@@ -20,7 +20,7 @@ uint64_t count_kernels_run(void);
 /* Note that the program has read made-up bytes, or has memory in which it can do so unseen. */
 void note_result_read(void);
 void report_result_read(bool is_floating_point);
-void note_shared_memory(void);
+void note_managed_or_mapped(void);
 bool has_read_results(void);
 
 /* Write the --fill value, or the cover's answer: once if the size is an integer's, and otherwise as

@@ -19,7 +19,7 @@ EXPORT int vyre_cudaMalloc3D(struct pitched_pointer *pointer, struct extent exte
 }
 
 EXPORT int vyre_cudaMallocManaged(void **address, size_t size, UNUSED unsigned flags) {
-    note_shared_memory();
+    note_managed_or_mapped();
     return allocate_memory(address, size, MEMORY_MANAGED);
 }
 

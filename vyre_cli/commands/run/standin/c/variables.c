@@ -74,7 +74,7 @@ void start_managed_variables(struct module *module) {
         if (atomic_exchange(&variable->is_unstarted, false)) {
             write_initial_value(variable->managed, variable->size,
                                 ask_for_variable(module, variable->symbol));
-            note_shared_memory();
+            note_managed_or_mapped();
         }
     }
 }
