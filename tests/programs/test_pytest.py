@@ -1,6 +1,7 @@
 """The verdicts on a pytest suite that makes no launch, from a real pytest."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -125,6 +126,52 @@ def test_a_made_up_comparison_hides_no_other_part_of_its_assertion(tmp_path):
     command = sys.executable, "-m", "pytest", "-s", "test_parts.py"
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.returncode, "seen [1, 2, 3, 4, 5, 6, 7]" in done.stdout) == (0, True), done.stdout
+
+
+BRANCHES = """\
+import _vyre_pytest, pytest
+
+reads, steered = [], []
+_vyre_pytest._count_made_up_reads = lambda: len(reads)
+_vyre_pytest._report_steering_read = lambda: steered.append(1)
+launch = assert_true = lambda *_: True
+
+def read(value):
+    reads.append(value)
+    return value
+"""
+SKIPS_BY_A_READ = {
+    "assert read(True) or launch()": True,
+    "assert read(False) or launch()": False,
+    "assert read(True) or steered": False,
+    "assert reads is not None or read(True)": False,
+    "assert launch() and (read(True) or launch())": True,
+    "assert not (read(False) and launch())": True,
+    "assert launch() if read(False) else True": True,
+    "assert launch() if read(True) else True": False,
+    "assert read(1) < 0 < launch()": True,
+    "assert 0 < read(-1) < 1": False,
+    "assert any(read(n) for n in (1, 2))": True,
+    "assert not all(read(n) for n in (0, 1))": True,
+    "assert all(read(n) for n in (0, 1))": False,
+    "assert all(launch() for n in (0, 1) if read(n))": True,
+    "assert_true(read(False) and launch())": True,
+    "if read(True) or launch(): pytest.fail()": True,
+}
+
+
+def test_a_made_up_value_that_skips_a_part_of_an_assertion_is_reported(tmp_path):
+    tests = (
+        f"def test_{n}():\n    steered.clear()\n    {line}\n    print('steered', bool(steered))\n"
+        for n, line in enumerate(SKIPS_BY_A_READ)
+    )
+    (tmp_path / "test_branches.py").write_text(BRANCHES + "".join(tests))
+    environment = add_pytest_plugin(os.environ, str(tmp_path), tmp_path / "not-loaded.so")
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    command = sys.executable, "-m", "pytest", "-s", "test_branches.py"
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    told = (each == "True" for each in re.findall(r"steered (True|False)", done.stdout))
+    assert dict(zip(SKIPS_BY_A_READ, told, strict=True)) == SKIPS_BY_A_READ
 
 
 def test_the_programs_own_sitecustomize_runs_and_its_path_is_as_without_vyre(tmp_path):

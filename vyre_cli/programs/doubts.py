@@ -52,8 +52,11 @@ def _list_doubts(record: RunRecord) -> Iterator[tuple[int, str | None, Finding]]
     reads: dict[MadeUpRead, int] = {}
     for read in record.reads:
         reads.setdefault(read._replace(slot=0), read.slot)
+    open_sites = {(read.site, read.test) for read in reads if record.is_unknown(read)}
     for read, slot in reads.items():
-        yield slot, read.test, _describe_read(read, record)
+        # A line is shown once, so its warning must not stand in for its unknown.
+        if record.is_unknown(read) or (read.site, read.test) not in open_sites:
+            yield slot, read.test, _describe_read(read, record)
     losses = list(record.losses)
     if left := len(record.ending.still_running):
         losses.append(f"{pluralize(left, 'process')} outlived the command")

@@ -30,6 +30,7 @@ _CUDA_SOURCE = re.compile(
 _HOST_STUB = re.compile(r"__device_stub_|__wrapper__device_stub_")
 _INTERPRETER = re.compile(r"(lib)?python[\d.]*\w?(\.so.*)?")
 _VYRE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # some of it runs in the program
+_PYTEST_PLUGIN = "/_vyre_pytest.py"  # which the program imports through a link
 _TEST_PHASE = re.compile(r" \((setup|call|teardown)\)$")
 _TYPED_IN = ("<string>", "<stdin>")
 
@@ -178,7 +179,11 @@ def _name_function(symbol: str) -> str:
 
 def find_python_site(frames: list[tuple[str, int]]) -> Location | None:
     """Return the user's innermost line, from frames that begin with the innermost."""
-    frames = [(path, line) for path, line in frames if not path.startswith(_VYRE)]
+    frames = [
+        (path, line)
+        for path, line in frames
+        if not (path.startswith(_VYRE) or path.endswith(_PYTEST_PLUGIN))
+    ]
     for path, line in frames:
         if path in _TYPED_IN and (path, line) == frames[-1]:  # python -c, and not generated code
             return Location(path, line)

@@ -30,6 +30,7 @@ _CHECKING_FUNCTION = re.compile(r"test|check|assert|verif|compar|close", re.I)
 _COMPARING_FUNCTION = re.compile(r"assert|close|compar|equal|^<\w+(comp|expr)>$", re.I)
 _COMPARING_FILE = re.compile(
     r"/(torch/(testing/|_tensor|utils/_contextlib)|numpy/|_pytest/|unittest/|contextlib\.py)"
+    r"|/_vyre_pytest\.py$"
 )
 _COMPARING_CALL = re.compile(r"close|equal", re.I)  # which torch.compile can't trace anyway
 _HELPER_FILE = re.compile(r"(^|[/_])test(s|ing)?[/_.]")  # in a path from pytest's root folder on
@@ -95,6 +96,26 @@ class AssertionScope:
         return all(_only_compares(frame) for frame, _ in traceback.walk_tb(trace.tb_next))
 
 
+class Branch:
+    """Stands around a condition in an assertion, which skips some code if it is `skips_if`.
+
+    It is used as `Branch(True)[condition]`, since pytest explains a call and not a subscript.
+    """
+
+    def __init__(self, skips_if: bool | None) -> None:  # None if either outcome skips some
+        self._skips_if, self._reads_before = skips_if, _count_made_up_reads()
+
+    def __getitem__(self, condition: object) -> object:
+        has_skipped = self._skips_if in (bool(condition), None)
+        if has_skipped and _count_made_up_reads() > self._reads_before:
+            _report_steering_read()
+        return condition
+
+
+def _report_steering_read() -> None:
+    ctypes.PyDLL(_STANDIN, os.RTLD_NOLOAD).vyre_report_read(False)
+
+
 def _only_compares(frame: FrameType) -> bool:
     code = frame.f_code
     return bool(
@@ -155,15 +176,70 @@ class _AssertionWrapper(ast.NodeTransformer):
     def visit_Assert(self, node: ast.Assert) -> ast.AST | list[ast.AST]:
         if not self._needs_scope(node):
             return node
-        parts = (ast.Assert(each, deepcopy(node.msg)) for each in _split_condition(node.test))
+        conditions = map(_BranchWrapper().visit, _split_condition(node.test))
+        parts = (ast.Assert(each, deepcopy(node.msg)) for each in conditions)
         return [_put_in_scope(ast.copy_location(each, node)) for each in parts]
 
-    def _wrap(self, node: ast.stmt) -> ast.AST:
-        return _put_in_scope(node) if self._needs_scope(node) else node
+    def _wrap(self, node: ast.If | ast.Expr) -> ast.AST:
+        if not self._needs_scope(node):
+            return node
+        if isinstance(node, ast.If):
+            node.test = _BranchWrapper().visit(node.test)
+        else:
+            node.value = _BranchWrapper().visit(node.value)
+        return _put_in_scope(node)
 
     def _needs_scope(self, node: ast.stmt) -> bool:
         called = (_name_callee(each) for each in ast.walk(node) if isinstance(each, ast.Call))
         return self.is_checking or any(map(_COMPARING_CALL.search, called))
+
+
+class _BranchWrapper(ast.NodeTransformer):
+    """Puts each condition that can skip a launch into a `Branch`."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        self.generic_visit(node)
+        for at, value in enumerate(node.values):
+            if _may_launch(*node.values[at + 1 :]):
+                node.values[at] = _put_in_branch(value, isinstance(node.op, ast.Or))
+        return node
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        self.generic_visit(node)
+        in_body, in_else = _may_launch(node.body), _may_launch(node.orelse)
+        if in_body or in_else:
+            node.test = _put_in_branch(node.test, None if in_body and in_else else in_else)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        return _put_in_branch(node, False) if _may_launch(*node.comparators[1:]) else node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.ifs = [_put_in_branch(each, False) for each in node.ifs]
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        name, first = _name_callee(node), node.args[0] if node.args else None
+        if name in ("any", "all") and isinstance(first, ast.GeneratorExp):
+            first.elt = _put_in_branch(first.elt, name == "any")
+        return node
+
+
+def _may_launch(*parts: ast.expr) -> bool:
+    """Tell whether any of these computes with a variable, which may be a tensor."""
+    computed = (part for part in parts if not isinstance(part, ast.Name))
+    return any(isinstance(each, ast.Name) for part in computed for each in ast.walk(part))
+
+
+def _put_in_branch(condition: ast.expr, skips_if: bool | None) -> ast.expr:
+    wrapper: Any = ast.parse(f"__import__({__name__!r}).Branch({skips_if})[0]", mode="eval").body
+    for each in ast.walk(wrapper):
+        ast.copy_location(each, condition)
+    wrapper.slice = condition
+    return wrapper  # type: ignore[no-any-return]
 
 
 def _put_in_scope(node: ast.stmt) -> ast.AST:

@@ -78,6 +78,16 @@ def test_count_unknown():
     torch.ones(count + 1, device="cuda")
 
 
+def test_behind_a_made_up_or_unknown():
+    x = torch.ones(LARGE, device="cuda")
+    assert not torch.equal(x + x, x) or attend(65536).any()  # skips
+
+
+def test_before_a_made_up_or_ok():
+    x = torch.ones(LARGE, device="cuda")
+    assert x is None or torch.equal(x + x, 2 * x)
+
+
 def test_elsewhere_skipped():
     if torch.cuda.get_device_capability() < (9, 0):
         pytest.skip("needs Hopper")
