@@ -8,7 +8,7 @@ from vyre_cli.commands.scan.hostcode.budget import StepBudget
 from vyre_cli.commands.scan.hostcode.cuda_calls import CudaRuntime, SeenLaunch
 from vyre_cli.commands.scan.hostcode.flow import NaturalLoop
 from vyre_cli.commands.scan.hostcode.memory import Memory
-from vyre_cli.commands.scan.hostcode.powers import LARGEST_SIZE, name_power
+from vyre_cli.commands.scan.hostcode.powers import LARGEST_SIZE, STEEPEST, name_power
 from vyre_cli.commands.scan.hostcode.state import Local, PathState, Place, Root, RuntimeSlot
 from vyre_cli.commands.scan.hostcode.turns import TurnCounter
 from vyre_cli.commands.scan.hostcode.values import (
@@ -21,10 +21,12 @@ from vyre_cli.commands.scan.hostcode.values import (
     op_of,
 )
 from vyre_cli.model.input_limits import SCAN_LOOP_TURNS
+from vyre_cli.model.shape import AXES
 
 Edge = tuple[int, PathState]  # the block that it leads to, and the state on it
 
 _UNROLLED_STEPS = 10_000
+_STEPS_OVER_AXES = 60_000  # for as long as a loop may be one over x, y and z
 _COUNTED_TURNS = 8  # that are run one by one of a loop with a `break`
 _ATTEMPTS = 8  # to find all that a loop changes, before all memory counts as changed
 
@@ -61,22 +63,28 @@ class LoopRunner:
     def run(self, loop: NaturalLoop, start: PathState, run_turn: RunTurn) -> list[Edge]:
         """Return the edges on which a loop is left."""
         launches = self._runtime.launches
-        before, last_step = len(launches), self._budget.steps + _UNROLLED_STEPS
+        before, first_step = len(launches), self._budget.steps
         exits: list[Edge] = []
-        state, second, largest = start, None, 0
+        state, second, largest, is_at_the_top = start, None, 0, False
         for number in range(_COUNTED_TURNS if loop in self._too_long else SCAN_LOOP_TURNS.most):
-            tests = len(self._algebra.tests)
+            tests, made = len(self._algebra.tests), len(launches)
             turn = run_turn(state.fork())
+            if is_at_the_top and not turn.exits:  # the number that doubles has overflowed
+                del launches[made:]
+                return self._merge_exits(_give_rest(self._algebra, exits, state), start)
             exits += turn.exits
             earlier, largest = largest, self._find_largest_tested(tests, turn)
+            is_doubling = 0 < 3 * earlier < 2 * largest
+            is_at_the_top = is_doubling and largest >= LARGEST_SIZE // 2 // STEEPEST
             # A number that doubles has grown past the sizes that a scan looks at.
-            is_past_every_size = largest > LARGEST_SIZE // 2 and 0 < 3 * earlier < 2 * largest
+            is_past_every_size = is_doubling and largest > LARGEST_SIZE // 2
             if not turn.again or (is_past_every_size and number > 1):
                 return self._merge_exits(_give_rest(self._algebra, exits, turn.again), start)
             second = second or turn.again
             goes_on = not turn.exits or loop.is_arithmetic or _doubles(state, turn.again)
             goes_on |= turn.is_counted and number < _COUNTED_TURNS
-            if not goes_on or self._budget.steps > last_step:
+            most_steps = _STEPS_OVER_AXES if number < len(AXES) else _UNROLLED_STEPS
+            if not goes_on or self._budget.steps - first_step > most_steps:
                 break
             state = turn.again
         assert second
