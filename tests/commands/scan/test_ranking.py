@@ -128,6 +128,19 @@ def test_the_many_warnings_of_one_dispatch_are_shown_once(severity, lines, shown
     )
 
 
+def test_a_size_that_is_too_small_hides_no_upper_limit_of_its_axis():
+    launch, report = make_launch(grid="1; n // 4")._replace(read="full"), ScanReport()
+    found = find_limits(SiteProblem(launch, [(catalog_device("t4"), None)], {}, {}))
+    report.sites = [ScannedSite(launch, found.limits)]
+    assert sorted(g.limit.vars["n"] for g in group_limits(report, verbose=False)) == [1, 65536 * 4]
+
+
+@pytest.mark.parametrize(("pattern", "names"), [("len[*]", "nm"), ("len[0]", "n"), ("len[1]", "m")])
+def test_an_index_in_a_bound_matches_a_pointers_first_element(pattern, names):
+    launch = make_launch(block="n * m")._replace(inputs={"n": "len", "m": "len[1]"})
+    assert InputPatterns().match(launch, {pattern: 8}) == dict.fromkeys(names, 8)
+
+
 def test_folded_notes_keep_a_size_that_is_too_small_apart_from_one_that_is_too_large(monkeypatch):
     monkeypatch.setattr("vyre_cli.commands.scan.groups._MOST_NOTES", 1)
     launch, report = (

@@ -31,6 +31,7 @@ from vyre_cli.sources.build_files import BuildFiles
 from vyre_cli.system.processes import map_in_processes
 
 _PROBLEMS_AT_A_TIME = 8
+_FEW_PROBLEMS = 32  # in one file, whose search gets no progress of its own
 
 ShowPart = Callable[[ScanReport], None]
 
@@ -192,7 +193,7 @@ class _Solver:
         for done, limits_found in enumerate(solved):
             found[missing[done]] = limits_found
             self._cache.store(missing[done], limits_found)
-            if progress and is_last:
+            if progress and (is_last or len(missing) > _FEW_PROBLEMS):
                 progress("searching for limits", done + 1, len(missing))
         return [found[key] for key in keys]
 

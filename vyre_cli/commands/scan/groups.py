@@ -43,9 +43,9 @@ class LimitGroup(NamedTuple):
 def group_limits(report: ScanReport, *, verbose: bool) -> list[LimitGroup]:
     """Return the limits to show, worst first.
 
-    Of the limits on one part of one site, each GPU's first stands for the rest. Notes are grouped
-    further, by file and formula, and so are the warnings of a function that launches one kernel
-    on the same inputs from many lines, as a dispatch macro does.
+    Of the upper limits on one part of one site, each GPU's first stands for the rest, and so for
+    the others. Notes are grouped further, by file and formula, and so are the warnings of a
+    function that launches one kernel on the same inputs from many lines, as a dispatch macro does.
     """
     members: dict[Hashable, dict[str, list[tuple[LaunchLimit, HostLaunch]]]] = {}
     lines: dict[tuple[Hashable, ...], set[int]] = {}
@@ -61,12 +61,13 @@ def group_limits(report: ScanReport, *, verbose: bool) -> list[LimitGroup]:
     }
     for launch, limits, *_ in report.sites:
         for limit in limits if verbose else filter(is_active, limits):
-            key: Hashable = launch.path, launch.line, limit.part
+            side = limit.part, RULES[limit.rule].grows_with_size
+            key: Hashable = launch.path, launch.line, side
             if verbose:
                 key = key, limit.rule, tuple(limit.vars.items())
             elif limit.severity == "note":
                 formula = formulas.setdefault(key, find_formula(launch, limit.part))
-                key = launch.path, limit.part, formula
+                key = launch.path, side, formula
             elif repeated and limit.severity == "warning":
                 key = repeated.get(_find_dispatch(launch, limit), key)
             for target in limit.targets:

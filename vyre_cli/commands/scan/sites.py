@@ -40,7 +40,8 @@ class InputPatterns:
         """Return the value of each input that matches. The longest of several patterns counts."""
         found = {}
         for name, text in launch.inputs.items():
-            texts = text, text.removesuffix(_AT_FIRST).rstrip("'")
+            plain = text.removesuffix(_AT_FIRST).rstrip("'")
+            texts = text, plain, f"{plain}[0]"  # a pointer's first element has the pointer's name
             matching = [p for p in values if p == name or any(map(_compile(p).fullmatch, texts))]
             self.used.update(matching)
             if matching:

@@ -28,6 +28,7 @@ Terms = dict[Node, int]  # each with its coefficient
 TOO_MANY_BRANCHES = "a value that depends on too many branches"
 _LARGEST = 2**128
 _MOST_TESTED_CASES = 10
+_MOST_RELATED = 200  # tests in a condition that is shortened by what they say about each other
 _WIDEST_SHIFT = 64
 _HEAVIEST = 3000  # of a choice between numbers; a formula of this weight is too long to print
 
@@ -76,6 +77,7 @@ class Algebra:
         # What else an unknown or a count of turns depends on, without holding its pointers.
         self.causes: dict[Node, tuple[HostValue, ...]] = {}
         self.callees: dict[Node, str] = {}  # the symbols of calls on numbers, into other files
+        self.variables: dict[Node, str] = {}  # the first of the project's that held each input
         self.last_turns: dict[Node, HostValue] = {}  # what each count is after its loop
 
     def make(self, op: str, *args: Any) -> Node:
@@ -481,7 +483,9 @@ class Algebra:
                     pending += leaf.args
         return found
 
-    def list_mentioned(self, values: Iterable[HostValue]) -> set[Node]:
+    def list_mentioned(
+        self, values: Iterable[HostValue], *, with_sources: bool = True
+    ) -> set[Node]:
         """Return every node in some values, also in their indexes, calls and unknowns' sources."""
         found, pending = set[Node](), list[object](values)
         while pending:
@@ -489,7 +493,7 @@ class Algebra:
                 pending += each
             elif isinstance(each, Node) and each not in found:
                 found.add(each)
-                pending += (*each.args, *self.sources.get(each, ()))
+                pending += (*each.args, *(self.sources.get(each, ()) if with_sources else ()))
         return found
 
     def reads_argument(self, leaf: Node) -> bool:
@@ -529,16 +533,14 @@ class Algebra:
         conditions = self.conditions
         if neutral == NEVER:
             return list(map(conditions.negate, self.factor(conditions.negate(condition), ALWAYS)))
-        tests = [conditions.branch(number) for number in sorted(conditions.tests_in(condition))]
-        literals = [each for test in tests for each in (test, conditions.negate(test))]
-        needed = [each for each in literals if not conditions.choose(each, NEVER, condition)]
+        needed = conditions.list_needed(condition)
         for literal in list(needed):
             implied = self.find_implied(literal)
             condition = conditions.simplify(condition, conditions.both(literal, implied))
             if literal in needed:
                 needed = [each for each in needed if conditions.simplify(each, implied) != ALWAYS]
-        possible = ALWAYS
-        for test in map(conditions.branch, sorted(conditions.tests_in(condition))):
+        possible, numbers = ALWAYS, sorted(conditions.tests_in(condition))
+        for test in map(conditions.branch, numbers if len(numbers) <= _MOST_RELATED else ()):
             possible = conditions.both(
                 possible, conditions.choose(test, self.find_implied(test), ALWAYS)
             )

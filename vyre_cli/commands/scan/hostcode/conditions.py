@@ -127,6 +127,19 @@ class Conditions:
                 pending += self._nodes[node][1:]
         return found
 
+    def list_needed(self, condition: Condition) -> list[Condition]:
+        """Return the tests, or their negations, that hold on every path to ALWAYS."""
+        needs = {NEVER: -1, ALWAYS: 0}  # two bits for each test, of which the lower is for true
+        for node in sorted(self.nodes_in(condition)):  # children are older
+            test, then, otherwise = self._nodes[node]
+            needs[node] = (needs[then] | 1 << 2 * test) & (needs[otherwise] | 2 << 2 * test)
+        return [
+            self.branch(test, *sides)
+            for test in sorted(self.tests_in(condition))
+            for bit, sides in enumerate([(ALWAYS, NEVER), (NEVER, ALWAYS)])
+            if needs[condition] >> 2 * test + bit & 1
+        ]
+
     def forget(self, condition: Condition, tests: Collection[int]) -> Condition:
         """Return where a condition holds for some outcome of these tests."""
         if not tests:

@@ -9,9 +9,9 @@ from vyre_cli.commands.scan.hostcode.gpu_facts import DEVICE_PROPERTIES, is_of_t
 from vyre_cli.commands.scan.hostcode.launch_calls import CallConfiguration
 from vyre_cli.commands.scan.hostcode.memory import Memory
 from vyre_cli.commands.scan.hostcode.operands import CType, Operand
-from vyre_cli.commands.scan.hostcode.program import Program
+from vyre_cli.commands.scan.hostcode.program import Program, is_library
 from vyre_cli.commands.scan.hostcode.state import Local, PathState
-from vyre_cli.commands.scan.hostcode.values import HostValue, args_of, op_of
+from vyre_cli.commands.scan.hostcode.values import INPUT_OPS, HostValue, Node, args_of, op_of
 
 _NO_TYPE = CType("other")
 _SCALARS = ("ssa", "number", "real", "address", "string")
@@ -111,6 +111,12 @@ class Frame:
         self, state: PathState, operand: Operand, value: HostValue, source: Operand | None = None
     ) -> None:
         """Set an operand. `source` is the one that the value is a copy of, if there is one."""
+        if (
+            isinstance(value, Node)
+            and value.op in INPUT_OPS
+            and operand.kind in ("ssa", "variable")
+        ):
+            self._note_variable(operand.value, value)
         if operand.kind == "deref" and source and source.kind in _SCALARS:
             address = self.locate(state, operand, self.type_of(source))
             self._memory.store_scalar(state, address, value)
@@ -133,6 +139,12 @@ class Frame:
             state.objects[self._local(operand.value)] = value
         else:
             self._values[operand.value] = value
+
+    def _note_variable(self, variable: str, value: Node) -> None:
+        variables = self._algebra.variables
+        is_new = value not in variables and (name := source_name(variable)).isidentifier()
+        if is_new and not is_library(self.function):
+            variables[value] = name
 
     def _is_base(self, operand: Operand, address: HostValue) -> bool:
         """Tell whether an operand may be only the base class of the object at its address."""

@@ -18,6 +18,7 @@ from vyre_cli.commands.scan.hostcode.values import (
     Node,
     ValueTest,
     args_of,
+    op_of,
 )
 from vyre_cli.commands.scan.records import NOT_FOLLOWED, list_names, spell_formula
 from vyre_cli.model.input_limits import FORMULA_CHARACTERS
@@ -35,6 +36,7 @@ _INFIX = {
 }
 _RESERVED = {*keyword.kwlist, *ARITY, *CONSTANTS, *BUILT_IN_NAMES, "none", "constant", "sizeof"}
 _RESERVED -= {"threads"}  # a var of this name wins, and no formula here needs the built-in one
+_ELIDED = "..."  # in an input's text, for what has no short one
 _LONGEST_CALL = 60
 _LONGEST_FORMULA = FORMULA_CHARACTERS.most // 2
 _WHY_UNKNOWN = {
@@ -170,13 +172,7 @@ class Printer:
                 return self._print_call(op, operands)
         if not self._is_known_leaf(node):
             return self._unknown(_explain_leaf(node))
-        text, fields = self.describe(node), (args_of(e, "field") for e in list_owners(node))
-        names = tuple(each[1] for each in fields if each and isinstance(each[1], str))
-        calls = [each for each in list_owners(node) if each.op == "call" and "..." in text]
-        identity = self._algebra.list_versions(node), names, calls
-        if identity not in (same := self._texts.setdefault(text, [])):
-            same.append(identity)
-        text += "'" * same.index(identity)
+        text = self._spell_apart(node)
         is_earlier = self._is_first_call and self._algebra.reads_argument(node)
         name = self._name(f"{text} at the first call" if is_earlier else text)
         if self._is_member(node):
@@ -185,6 +181,19 @@ class Printer:
         if symbol := self._algebra.callees.get(call):
             self._calls[name] = [symbol, *map(self._format_aside, call.args[2:])]
         return _Printed(name)
+
+    def _spell_apart(self, node: Node) -> str:
+        """Return an input's text, with a `'` for each other input that has the same."""
+        text, fields = self.describe(node), (args_of(e, "field") for e in list_owners(node))
+        names = tuple(each[1] for each in fields if each and isinstance(each[1], str))
+        spelled = self._algebra.list_mentioned([node], with_sources=False)
+        is_vague = _ELIDED in text or "select" in map(op_of, spelled)
+        identity = node if is_vague else (self._algebra.list_versions(node), names)
+        if text.startswith(_ELIDED):
+            text = self._algebra.variables.get(node, text)
+        if identity not in (same := self._texts.setdefault(text, [])):
+            same.append(identity)
+        return text + "'" * same.index(identity)
 
     def _is_member(self, node: Node) -> bool:
         """Tell whether an input is read from `this`, and from no other input."""
@@ -319,17 +328,20 @@ class Printer:
             case "call", [name, is_method, *arguments]:
                 return self._describe_call(name, is_method, arguments)
             case "address", [root, _, _]:
-                return self.describe(root) if isinstance(root, Node) else "..."
-            case "unknown" | "record" | "data" | "select" | "ratio" | "log2", _:
-                return "..."
+                return self.describe(root) if isinstance(root, Node) else _ELIDED
+            case "select", _:  # as of an object that only some paths have changed
+                texts = set(map(self.describe, self._algebra.list_sides(value)))
+                return texts.pop() if len(texts) == 1 else _ELIDED
+            case "unknown" | "record" | "data" | "ratio" | "log2", _:
+                return _ELIDED
         formula = self._format_aside(value)
-        return spell_formula(formula, self.list_inputs([formula])).replace(NOT_FOLLOWED, "...")
+        return spell_formula(formula, self.list_inputs([formula])).replace(NOT_FOLLOWED, _ELIDED)
 
     def _describe_call(self, name: str, is_method: bool, arguments: list[HostValue]) -> str:
         texts = [self.describe(argument) for argument in arguments]
         owner = texts.pop(0) if is_method else ""
         listed = ", ".join(texts)
-        listed = listed if len(listed) <= _LONGEST_CALL else "..."
+        listed = listed if len(listed) <= _LONGEST_CALL else _ELIDED
         if owner and name == "operator[]":
             return f"{owner}[{listed}]"
         if owner and name in ("operator*", "operator->") and not listed:
