@@ -137,7 +137,8 @@ def test_a_size_that_is_too_small_hides_no_upper_limit_of_its_axis():
 
 @pytest.mark.parametrize(("pattern", "names"), [("len[*]", "nm"), ("len[0]", "n"), ("len[1]", "m")])
 def test_an_index_in_a_bound_matches_a_pointers_first_element(pattern, names):
-    launch = make_launch(block="n * m")._replace(inputs={"n": "len", "m": "len[1]"})
+    inputs = {"n": "len", "m": "len[1]", "t": "scalar.len"}
+    launch = make_launch(block="n * m * t")._replace(inputs=inputs, pointees=("n",))
     assert InputPatterns().match(launch, {pattern: 8}) == dict.fromkeys(names, 8)
 
 

@@ -49,6 +49,7 @@ class HostLaunch(NamedTuple):
     reason: str | None = None  # why it is not read in full
     counters: tuple[str, ...] = ()  # the inputs that count a loop's turns
     members: tuple[str, ...] = ()  # those that are parts of the object whose method `entry` is
+    pointees: tuple[str, ...] = ()  # those whose text is `p` for `p[0]`
     is_special_case: bool = False  # `entry` gets here through a function that is read alone too
     switches: tuple[str, ...] = ()  # inputs that other code sets, and that choose another launch
     has_unread_check: bool = False  # a condition that is left out may be one on its sizes

@@ -41,7 +41,7 @@ class InputPatterns:
         found = {}
         for name, text in launch.inputs.items():
             plain = text.removesuffix(_AT_FIRST).rstrip("'")
-            texts = text, plain, f"{plain}[0]"  # a pointer's first element has the pointer's name
+            texts = text, plain, f"{plain}[0]" if name in launch.pointees else plain
             matching = [p for p in values if p == name or any(map(_compile(p).fullmatch, texts))]
             self.used.update(matching)
             if matching:
@@ -96,6 +96,7 @@ class SiteSource:
         switch = next((launch.inputs[each] for each in launch.switches if each not in facts), None)
         nameless = related._replace(
             switches=(),
+            pointees=(),
             calls={},
             argument_inputs={},
             guard=tuple(sorted(related.guard)),

@@ -49,6 +49,13 @@ def test_another_variable_that_overflows_ends_no_loop(vyre):
     assert site["grid"][0] == "next_pow2(n)"
 
 
+def test_a_loop_that_only_stops_testing_a_size_keeps_its_last_turns(vyre):
+    loop = "for (long s = 1 << 20; s <= 1 << 28; s *= 2)"
+    body = "if (s <= 1 << 24 && s > n) break; k<<<dim3(1, s / 1024), 32>>>();"
+    sites = scan(vyre, f"void f(long n) {{ {loop} {{ {body} }} }}")
+    assert sorted(int(site["grid"][1]) for site in sites) == [1 << n for n in range(10, 19)]
+
+
 def test_a_loop_over_three_axes_rounds_each(vyre):
     source = """
     static int round_up(int n) { int p = 1; while (p < n) p *= 2; return p; }

@@ -72,6 +72,7 @@ class Algebra:
         self._nodes: dict[Hashable, Node] = {}
         self._results: dict[Hashable, Any] = {}
         self._serials = count()
+        self.overflows = 0  # how many products of plain numbers have not fitted their type
         self.mapped_sides = 0  # how much work `map_sides` has been
         self.sources: dict[Node, tuple[HostValue, ...]] = {}  # of unknowns and versions
         # What else an unknown or a count of turns depends on, without holding its pointers.

@@ -73,6 +73,8 @@ class Arithmetic:
             modulus = 1 << ctype.bits
             lift = modulus if op in ("-", "negate", "invert") else 0
             return algebra.apply("mod", algebra.add(result, lift), modulus)
+        if op in ("*", "<<") and isinstance(result, int):
+            algebra.overflows += self._wrap(result, ctype) != result
         return self._wrap(name_power(algebra, result) if op == "<<" else result, ctype)
 
     def cast(self, value: HostValue, source: CType, ctype: CType) -> HostValue:

@@ -10,6 +10,7 @@ from vyre_cli.commands.scan.hostcode.launch_calls import CallConfiguration
 from vyre_cli.commands.scan.hostcode.memory import Memory
 from vyre_cli.commands.scan.hostcode.operands import CType, Operand
 from vyre_cli.commands.scan.hostcode.program import Program, is_library
+from vyre_cli.commands.scan.hostcode.signatures import name_function
 from vyre_cli.commands.scan.hostcode.state import Local, PathState
 from vyre_cli.commands.scan.hostcode.values import INPUT_OPS, HostValue, Node, args_of, op_of
 
@@ -141,10 +142,12 @@ class Frame:
             self._values[operand.value] = value
 
     def _note_variable(self, variable: str, value: Node) -> None:
-        variables = self._algebra.variables
+        """Note a name for an input that has none. It is never that of a caller's own input."""
+        variables, function = self._algebra.variables, self.function
         is_new = value not in variables and (name := source_name(variable)).isidentifier()
-        if is_new and not is_library(self.function):
-            variables[value] = name
+        if is_new and not is_library(function):
+            is_clear = not self.serial and name not in self._arguments
+            variables[value] = name if is_clear else f"{name} in {name_function(function.symbol)}"
 
     def _is_base(self, operand: Operand, address: HostValue) -> bool:
         """Tell whether an operand may be only the base class of the object at its address."""

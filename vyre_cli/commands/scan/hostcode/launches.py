@@ -258,6 +258,7 @@ class LaunchWriter:
             reason=f"can't follow {reasons[0]}" if reasons else None,
             counters=printer.list_counters(),
             members=tuple(sorted(printer.members & inputs.keys())),
+            pointees=tuple(sorted(printer.pointees)),
             calls=calls,
             argument_inputs=printer.list_inputs(a for call in calls.values() for a in call[1:]),
         )

@@ -65,17 +65,18 @@ class LoopRunner:
         launches = self._runtime.launches
         before, first_step = len(launches), self._budget.steps
         exits: list[Edge] = []
-        state, second, largest, is_at_the_top = start, None, 0, False
+        state, second, largest, is_doubling = start, None, 0, False
+        overflows = self._algebra.overflows  # before the last turn that could leave
         for number in range(_COUNTED_TURNS if loop in self._too_long else SCAN_LOOP_TURNS.most):
             tests, made = len(self._algebra.tests), len(launches)
-            turn = run_turn(state.fork())
-            if is_at_the_top and not turn.exits:  # the number that doubles has overflowed
-                del launches[made:]
+            so_far, turn = self._algebra.overflows, run_turn(state.fork())
+            is_at_the_top = is_doubling and largest >= LARGEST_SIZE // 2 // STEEPEST
+            if is_at_the_top and not turn.exits and self._algebra.overflows > overflows:
+                del launches[made:]  # the number that doubles has outgrown its type
                 return self._merge_exits(_give_rest(self._algebra, exits, state), start)
             exits += turn.exits
             earlier, largest = largest, self._find_largest_tested(tests, turn)
-            is_doubling = 0 < 3 * earlier < 2 * largest
-            is_at_the_top = is_doubling and largest >= LARGEST_SIZE // 2 // STEEPEST
+            is_doubling, overflows = 0 < 3 * earlier < 2 * largest, so_far
             # A number that doubles has grown past the sizes that a scan looks at.
             is_past_every_size = is_doubling and largest > LARGEST_SIZE // 2
             if not turn.again or (is_past_every_size and number > 1):

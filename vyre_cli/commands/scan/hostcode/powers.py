@@ -11,6 +11,7 @@ from vyre_cli.commands.scan.hostcode.values import HostValue, Node, args_of
 LARGEST_SIZE = 2**31  # a loop that doubles a number is followed until it gets here
 STEEPEST = 64  # the largest factor on a size that such a loop may run up to
 _FEWEST_STEPS = 3
+_FEWEST_FITTED = 5  # steps, since some line goes through any two
 _ROUNDINGS: dict[str, Callable[[int], int]] = {
     "next_pow2": lambda n: 1 << max(n - 1, 0).bit_length(),
     "prev_pow2": lambda n: (1 << max(n, 0).bit_length()) // 2,
@@ -69,14 +70,14 @@ def name_power(algebra: Algebra, table: HostValue) -> HostValue:
     wanted = [_look_up(algebra, table, dict(zip(sizes, point, strict=True))) for point in points]
     low, high = min(results), max(results)
     firsts = {result: point[0] for result, point in zip(wanted[::-1], points[::-1], strict=True)}
-    fitted = _fit_forms(firsts, high) if len(sizes) == 1 else ()
+    fitted = _fit_forms(firsts, high) if len(sizes) == 1 and len(results) >= _FEWEST_FITTED else ()
 
     def compute(form: _Form, size: int) -> int:
         return min(max(form.compute(size), low), high)
 
     forms = [
         form
-        for form in (*_list_forms(), *sorted(fitted, key=lambda e: (e.part, abs(e.shift))))
+        for form in (*_list_forms(), *sorted(fitted, key=lambda e: (bool(e.shift), e.part)))
         if all(compute(form, min(at)) == result for at, result in zip(points, wanted, strict=True))
     ]
     if not forms:
@@ -106,7 +107,7 @@ def _fit_forms(firsts: Mapping[HostValue, int], high: int) -> Iterator[_Form]:
         rise = max(last - before, 1)
         slope, part = max(round(rise / width), 1), max(round(width / rise), 1)
         least = part * last - slope * firsts[high]
-        for shift in range(least, least + min(slope, STEEPEST)):
+        for shift in sorted(range(least, least + min(slope, STEEPEST)), key=abs):
             yield _Form(name, slope=slope, shift=shift, part=part)
 
 

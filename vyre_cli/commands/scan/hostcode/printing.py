@@ -73,6 +73,7 @@ class Printer:
         self._described: dict[tuple[Node, bool], str] = {}
         self._calls: dict[str, list[str]] = {}  # for which another file may have a formula
         self.members: set[str] = set()  # the inputs that are parts of `this`
+        self.pointees: set[str] = set()  # those that go by the name of the pointer to them
         self.reasons: list[str] = []  # for each `?` that was printed
 
     def list_inputs(self, formulas: Iterable[str]) -> dict[str, str]:
@@ -177,6 +178,8 @@ class Printer:
         name = self._name(f"{text} at the first call" if is_earlier else text)
         if self._is_member(node):
             self.members.add(name)
+        if node.op == "deref":
+            self.pointees.add(name)
         call = next(iter(args_of(node, "version")), node)
         if symbol := self._algebra.callees.get(call):
             self._calls[name] = [symbol, *map(self._format_aside, call.args[2:])]
