@@ -76,6 +76,24 @@ def test_no_other_size_runs_if_the_lowest_fails():
     assert (found.find_largest_working(), sizes) == (None, [3, 3])
 
 
+@pytest.mark.parametrize("start", [1, 2, 37, 64, 65, 1000])
+@pytest.mark.parametrize("last", [0, 40, 700, 1000])
+@pytest.mark.parametrize("is_empty", [False, True], ids=["refused", "launches vanish"])
+def test_empty_sizes_below_the_first_launch_are_no_stop(start, last, is_empty):
+    def program(size, is_again):
+        if size < start or (size > last and is_empty):
+            return Outcome(frozenset(["empty"]), is_empty=True)
+        return Outcome(frozenset("x" if size > last else ""))
+
+    found, _ = search(0, 1000, program)
+    if is_empty and not any(start <= size <= last for size in found.outcomes):
+        assert (found.find_largest_working(), found.find_edges()) == (None, {"empty": 0})
+        return
+    assert found.find_start() == start
+    assert found.find_largest_working() == (last if last >= start else None)
+    assert list(found.find_edges().values()) == ([max(start, last + 1)] if last < 1000 else [])
+
+
 def test_a_failure_at_the_multiples_of_a_power_of_two_is_seen_to_end():
     found, _ = search(1, 4096, fails_if(lambda size, _: size % 256 == 0))
     assert (found.find_edges(), found.find_working_above(256)) == ({"x": 256}, 257)

@@ -180,14 +180,34 @@ def test_a_size_that_loses_launches_does_not_work():
     assert (done.code, limits["works_up_to"], summarize(limits)) == (3, 5, [(6, "launches-unseen")])
 
 
-def test_a_size_that_reads_a_made_up_value_does_not_work():
-    done, limits = search("reads", "4..8")
-    assert (done.code, limits["works_up_to"]) == (3, 5)
-    assert summarize(limits) == [(6, "device-result-read")]
-    assert limits["stops"][0]["site"] == site("sized.py", "read")
-    for sizes, flags, code in ("4..8", ["--allow-unknown"], 0), ("6..8", [], 3):
-        done, limits = search("reads", sizes, *flags)
-        assert (done.code, limits["works_up_to"]) == (code, 8)
+@pytest.mark.parametrize(("flags", "code"), [([], 3), (["--allow-unknown"], 0)])
+def test_a_made_up_read_is_reported_and_is_no_stop(flags, code):
+    done, limits = search("reads", "4..16", *flags)
+    assert (done.code, limits["works_up_to"], limits["stops"]) == (code, 16, [])
+    assert limits["sizes_run"] == [4, 8, 16]
+    (read,) = list_findings(done)
+    assert (read["rule"], read["severity"]) == ("device-result-read", "unknown")
+    assert read["location"].items() >= site("sized.py", "read").items()
+
+
+def search_changed(mode, sizes, start="", end=""):
+    program = f"import sys; sys.argv[1:] = {mode!r}, {{n}}\n{start}\n{SIZED[1].read_text()}\n{end}"
+    done = run("t4", "--var", f"n={sizes}", "--", sys.executable, "-c", program)
+    return done, done.json["sizes"][0]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "largest"),
+    [
+        ("if {n} > 8: sys.argv[1] = 'plain'", "", 16),
+        ("if {n} <= 8: sys.argv[1] = 'plain'", "sys.exit(size == 8)", 7),
+    ],
+    ids=["below the largest", "at a size that works again"],
+)
+def test_a_made_up_read_is_reported_from_any_size_that_works(start, end, largest):
+    done, limits = search_changed("reads", "4..16", start, end)
+    assert (done.code, limits["works_up_to"]) == (3, largest)
+    assert [each["rule"] for each in list_findings(done)] == ["device-result-read"]
 
 
 @pytest.mark.parametrize(("flags", "code", "largest"), [([], 3, 5), (["--allow-unknown"], 0, 8)])
@@ -215,10 +235,24 @@ def test_a_size_without_a_launch_does_not_work():
     assert search("only-small", "6..8")[0].code == 2
 
 
-def test_the_search_goes_on_from_a_lowest_size_without_a_launch():
-    done, limits = search("only-large", "1..8")
-    assert (done.code, limits["works_up_to"], summarize(limits)) == (3, None, [(1, None)])
-    assert limits["stops"][0]["works_again_at"] == 4
+def test_the_search_starts_at_the_first_size_that_launches():
+    done, limits = search("only-large", "0..8")
+    assert (done.code, limits["works_up_to"], limits["stops"]) == (0, 8, [])
+    assert "no launch was checked at n = 0..3, so the search starts at n = 4" in done.err
+
+
+def test_empty_sizes_do_not_work_if_the_first_launch_is_refused():
+    done, limits = search_changed("window", "40..200", "if {n} < 60: sys.exit()")
+    assert (done.code, limits["works_up_to"]) == (1, None)
+    assert summarize(limits) == [(60, "grid-axis-exceeded")]
+
+
+def test_a_lowest_size_that_may_have_lost_its_launches_is_not_empty():
+    child = "import ctypes, os; cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0); "
+    child += "cuda.cuDeviceTotalMem_v2(ctypes.byref(ctypes.c_size_t()), 0); os.kill(os.getpid(), 9)"
+    call = f"import subprocess; subprocess.call([sys.executable, '-c', {child!r}])"
+    done, limits = search_changed("plain", "1..4", f"if {{n}} == 1: {call}; sys.exit()")
+    assert (done.code, limits["works_up_to"]) == (2, None)
 
 
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGABRT])

@@ -1,6 +1,5 @@
 """Searching one size on each target."""
 
-from collections.abc import Hashable
 from contextlib import suppress
 
 from vyre_cli.commands.run.command import find_devices
@@ -48,7 +47,7 @@ def _search(
         done = runner.run(size, is_edge=is_edge)
         if done.record.ending.interrupted:
             raise KeyboardInterrupt
-        standing: frozenset[Hashable] | None = trials[variable.least].standing if trials else None
+        standing = next((e.standing for e in trials.values() if not e.outcome.is_empty), None)
         trial, earlier = Trial(variable.name, size, done, report, standing), trials.get(size)
         if earlier and not earlier.refusals <= trial.findings:  # a refusal is no accident
             settle_refusals(earlier.run.record, None)

@@ -54,7 +54,9 @@ def _describe_limits(limits: SizeLimits) -> Iterator[str]:
     target, var, largest = limits.target, limits.var, limits.works_up_to
     if largest is None:
         end = ", so no other was run" if len(limits.sizes_run) == 1 else ""
-        yield f"{target}: stops at the lowest size, {var} = {limits.least}{end}"
+        start = min((stop.size for stop in limits.stops), default=limits.least)
+        which = "lowest size" if start == limits.least else "lowest size that isn't empty"
+        yield f"{target}: stops at the {which}, {var} = {start}{end}"
     else:
         end = ", the end of the range" if largest == limits.most else ""
         yield f"{target}: works up to {var} = {largest}{end}"

@@ -28,7 +28,7 @@ def add_search(
 ) -> None:
     """Add the launches of the largest size that works, and each finding at its lowest size."""
     largest, name = search.find_largest_working(), variable.name
-    shown = trials[variable.least if largest is None else largest]
+    shown = trials[search.find_start() if largest is None else largest]
     (run,) = shown.report.runs
     wraps = list(find_wraps({size: each.report for size, each in trials.items()}, name))
     causes = [_explain_wrap(each, wraps) for each in _list_causes(search, trials)]
@@ -47,7 +47,9 @@ def add_search(
         )
     )
     report.results += (each for each in shown.report.results if not each.findings)
-    report.results += _list_doubts([trials[size] for size in sizes if size <= shown.size], name)
+    named = {each.works_again_at for each in stops}
+    working = [trials[size] for size in sizes if size <= shown.size or size in named]
+    report.results += _list_doubts(working, name)
     for stop, result, finding in causes:
         if result and finding:
             report.results.append(_place(result, [finding], name, stop.size))
@@ -143,6 +145,10 @@ def _describe_search(
 ) -> Iterator[str]:
     if unfinished:
         yield f"{unfinished}, so a limit may be lower than it is shown, or missing"
+    if empty := search.list_empty_start():
+        sizes = str(empty[0]) if len(empty) == 1 else f"{empty[0]}..{empty[-1]}"
+        start = f"the search starts at {name} = {search.find_start()}"
+        yield f"no launch was checked at {name} = {sizes}, so {start}"
     if search.unsteady:
         sizes = join_some(map(str, search.unsteady), 5)
         yield f"{name} = {sizes} failed once and then worked, which is counted as working"

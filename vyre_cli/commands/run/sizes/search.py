@@ -36,22 +36,36 @@ class SizeSearch:
             self._visit(size)
         return False
 
+    def find_start(self) -> int:
+        """Return the lowest size that ran and is not empty, or the lowest of all if none is."""
+        sizes = (size for size, outcome in self.outcomes.items() if not outcome.is_empty)
+        return min(sizes, default=self._least)
+
+    def list_empty_start(self) -> list[int]:
+        """Return the sizes that ran below the start. They are no stops, and don't work either."""
+        start = self.find_start()
+        return sorted(size for size in self.outcomes if size < start)
+
     def find_edges(self) -> dict[Hashable, int]:
         """Return the lowest size that had each stop, the lowest first."""
         edges: dict[Hashable, int] = {}
-        for size in sorted(self.outcomes):
+        for size in self._list_from_start():
             for stop in self.outcomes[size].stops:
                 edges.setdefault(stop, size)
         return edges
 
     def find_largest_working(self) -> int | None:
-        """Return the largest size that ran, and has no stop at it or below it."""
+        """Return the largest size that ran, and has no stop from the start up to it."""
         first = min(self.find_edges().values(), default=self._most + 1)
-        return max((size for size in self.outcomes if size < first), default=None)
+        return max((size for size in self._list_from_start() if size < first), default=None)
 
     def find_working_above(self, edge: int) -> int | None:
         working = (size for size, outcome in self.outcomes.items() if not outcome.stops)
         return min((size for size in working if size > edge), default=None)
+
+    def _list_from_start(self) -> list[int]:
+        start = self.find_start()
+        return sorted(size for size in self.outcomes if size >= start)
 
     def _visit(self, size: int) -> None:
         before = self.outcomes.get(size)
@@ -63,11 +77,14 @@ class SizeSearch:
 
     def _list_next_sizes(self) -> Iterator[int]:
         """Yield the sizes that still need a run. Only the first is sure to need it."""
-        outcomes = self.outcomes
+        outcomes, start = self.outcomes, self.find_start()
+        empty = self.list_empty_start()
+        if empty and start - empty[-1] > 1 and not outcomes[start].is_cut_short:
+            yield (empty[-1] + start) // 2
         for size in self._list_rising_sizes():
             if size not in outcomes:
                 yield size
-            lowest = outcomes[self._least]
+            lowest = outcomes[start]
             if outcomes[size].is_ceiling or (lowest.stops and not lowest.is_empty):
                 break
         for edge in dict.fromkeys(self.find_edges().values()):
@@ -79,7 +96,7 @@ class SizeSearch:
             if edge not in self._repeated:
                 yield edge
             # A wrap may fail at exactly the powers of two, and so at every larger size that ran.
-            is_open = self._least < edge < self._most and not outcomes[edge].is_ceiling
+            is_open = start < edge < self._most and not outcomes[edge].is_ceiling
             if is_open and edge + 1 not in outcomes:
                 yield edge + 1
 

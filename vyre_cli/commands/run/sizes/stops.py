@@ -13,6 +13,7 @@ from vyre_cli.model.result import Report, Result
 from vyre_cli.model.sizes import SizeStop
 from vyre_cli.model.text import format_bytes, shorten
 from vyre_cli.programs.memory import NEAR_PEAK
+from vyre_cli.programs.record import RunRecord
 from vyre_cli.programs.report import add_outcome
 from vyre_cli.programs.sites import find_python_site
 from vyre_cli.render.pytest_verdicts import judge_tests
@@ -20,8 +21,7 @@ from vyre_cli.render.sentences import level_of
 from vyre_cli.rules import DEVICE_RESULT_READ, LAUNCHES_UNSEEN, OUT_OF_MEMORY, RULES
 
 MEMORY, NEAR_CAPACITY, _CUT_SHORT = "memory", "near capacity", "cut short"
-_NO_LAUNCH = "no launch"
-_NOT_ABOUT_A_KERNEL = LAUNCHES_UNSEEN.name, DEVICE_RESULT_READ.name  # any launch may carry these
+_NO_LAUNCH, _LOST_LAUNCHES = "no launch", "lost launches"
 _OUTPUT_LINES, _MESSAGE_WIDTH = 15, 300
 _FRAME = re.compile(r'^(?:\[rank\d+\]: )? +File "(.+)", line (\d+)', re.MULTILINE)
 _EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.*)", re.MULTILINE)
@@ -39,8 +39,8 @@ class StopCause(NamedTuple):
 class Trial:
     """The report of one size, and its causes of failure, by keys that other sizes can share.
 
-    Whatever gives that report a nonzero exit code is a cause, except for the keys in `standing`:
-    the doubts that the lowest size has too.
+    Whatever gives that report a nonzero exit code is a cause, except for made-up reads and the keys
+    in `standing`: the doubts that the first run with a launch has too.
     """
 
     def __init__(
@@ -80,17 +80,21 @@ class Trial:
         )
 
     def _list_findings(self) -> Iterator[tuple[Hashable, StopCause]]:
-        """Yield the findings that fail the command."""
+        """Yield the findings that fail the command, but for made-up reads.
+
+        Those begin where vyre stops computing values, which is no limit of the GPU's.
+        """
         for result in self.report.results:
             for finding in result.findings:
-                if level_of(finding, self.report) == "error":
+                is_read = finding.rule == DEVICE_RESULT_READ.name
+                if level_of(finding, self.report) == "error" and not is_read:
                     yield self._describe_finding(result, finding)
 
     def _describe_finding(self, result: Result, finding: Finding) -> tuple[Hashable, StopCause]:
         site, name = site_of(result, finding), result.name.partition("<")[0].rpartition("::")[2]
         key: Hashable = finding.rule, site, name, finding.values.get("axis")
         message = f"{name}: {finding.message}"
-        if finding.rule in _NOT_ABOUT_A_KERNEL:
+        if finding.rule == LAUNCHES_UNSEEN.name:  # which any launch may carry
             key, message = (finding.rule, site, _NUMBER.sub("", finding.message)), finding.message
         if finding.rule == OUT_OF_MEMORY.name:  # whose site moves up the program as the size grows
             is_fatal = finding.severity != "warning" and result.name != NEAR_PEAK
@@ -117,7 +121,8 @@ class Trial:
                 yield _NUMBER.sub("", said), StopCause(self._make_stop(said, "failed test"))
         for error in report.errors:
             said = error.message.removeprefix(f"{report.runs[0].target}: ")
-            yield _NO_LAUNCH, StopCause(self._make_stop(said, _NO_LAUNCH))
+            key = _LOST_LAUNCHES if _may_hide_launches(self.run.record) else _NO_LAUNCH
+            yield key, StopCause(self._make_stop(said, _NO_LAUNCH))
 
     def _make_stop(self, message: str, limit: str) -> SizeStop:
         return SizeStop(
@@ -150,10 +155,18 @@ def list_sizes_to_confirm(search: SizeSearch) -> list[int]:
     """Return the largest size that works, and each edge that a library could have planned for."""
     unplanned = MEMORY, NEAR_CAPACITY, _CUT_SHORT
     edges = [size for key, size in search.find_edges().items() if key not in unplanned]
+    edges += search.list_empty_start()[-1:]
     largest, least = search.find_largest_working(), min(search.outcomes)
     return sorted(
         {*(size for size in edges if size > least), *([] if largest is None else [largest])}
     )
+
+
+def _may_hide_launches(record: RunRecord) -> bool:
+    """Tell whether a run in which vyre saw no launch could make one on a GPU."""
+    lost = record.losses, record.failed_children, record.ending.still_running
+    unseen = record.static_runtimes, record.uses_jax
+    return any((*lost, *unseen, *map(record.is_unknown, record.reads)))
 
 
 def _keep_first_rank(output: str) -> str:
