@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 from vyre_cli.model.device import Device, cc
 from vyre_cli.model.findings import Finding, as_unknown
@@ -19,7 +20,6 @@ NEAR_PEAK = "peak memory"  # what a result is about, when no allocation was refu
 PAGE_BYTES = 2 * MIB  # the driver hands out no less
 _CODE_PER_CONTEXT = 0.35  # loaded kernels and libraries' handles, as a part of a bare context
 _CUDNN_WORKSPACE = 0.03  # of the peak
-_FFT_WORK_AREA = 8  # times a plan's complex elements: the worst case in cuFFT's manual
 _SOLVER_WORKSPACE = 4  # times an operand, as for LAPACK's gesdd; NVIDIA documents no bound
 _NCCL_PEER_BYTES = 480 * MIB  # an all-to-all with 7 peers took 3.28 GiB, in NCCL's issue 1685
 _WITH_NVLINK = (80, 90, 100, 103, 107)
@@ -40,39 +40,27 @@ class LibraryUse(IntEnum):
     """Something for which a real library takes memory. c/capacity.h has the same numbers."""
 
     NCCL_PEERS = 0  # how many more it sends to or receives from; negative for fewer
-    FFT_PLAN = 1  # the complex bytes of one that has its own work area; negative when it goes
+    FFT_PLAN = 1  # the bytes of the work area that it has; negative when it goes
     FFT_PLAN_WITHOUT_AREA = 2  # the same, where the program provides the area
-    OPERAND = 3  # the most bytes that an operand of a call with a workspace can have
-    RNN_GATES = 4  # of all layers; each keeps as much as the output for the backward pass
+    SOLVER_OPERAND = 3  # the bytes of the matrices that a workspace is for
+    SPARSE_OPERAND = 4
+    RNN_SPACE = 5  # the bytes of a workspace and a reserve space
 
 
-@dataclass
-class _LibraryDoubt:
-    """What one process's libraries may take, and the stand-ins don't.
+class _Cost(NamedTuple):
+    library: str
+    bytes_each: int  # for one of a use's amount
+    adds_up: bool = False  # or else the program provides it and may keep it: the largest counts
 
-    The program may keep a workspace that it provides, so the largest counts until it ends.
-    """
 
-    kept_bytes: int = 0
-    fft_area_bytes: int = 0
-    operand_bytes: int = 0
-    operands: int = _SOLVER_WORKSPACE  # that a workspace may be as large as
-
-    def add(self, use: LibraryUse, amount: int) -> None:
-        if use == LibraryUse.NCCL_PEERS:
-            self.kept_bytes += amount * _NCCL_PEER_BYTES
-        elif use == LibraryUse.FFT_PLAN:
-            self.kept_bytes += amount * _FFT_WORK_AREA
-        elif use == LibraryUse.FFT_PLAN_WITHOUT_AREA:
-            self.fft_area_bytes = max(self.fft_area_bytes, amount * _FFT_WORK_AREA)
-        elif use == LibraryUse.OPERAND:
-            self.operand_bytes = max(self.operand_bytes, amount)
-        else:
-            self.operands = max(self.operands, amount)
-
-    @property
-    def total_bytes(self) -> int:
-        return self.kept_bytes + self.fft_area_bytes + self.operands * self.operand_bytes
+_COSTS = {
+    LibraryUse.NCCL_PEERS: _Cost("NCCL", _NCCL_PEER_BYTES, adds_up=True),
+    LibraryUse.FFT_PLAN: _Cost("cuFFT", 1, adds_up=True),
+    LibraryUse.FFT_PLAN_WITHOUT_AREA: _Cost("cuFFT", 1),
+    LibraryUse.SOLVER_OPERAND: _Cost("cuSOLVER", _SOLVER_WORKSPACE),
+    LibraryUse.SPARSE_OPERAND: _Cost("cuSPARSE", _SOLVER_WORKSPACE),
+    LibraryUse.RNN_SPACE: _Cost("cuDNN", 1),
+}
 
 
 @dataclass(kw_only=True)
@@ -84,6 +72,7 @@ class Moment:
     in_use: int = 0
     capacity: int  # the total, less the contexts and NCCL's buffers
     doubt: int = 0  # by how much the capacity may be lower on a real GPU
+    libraries: Counter[str] = field(default_factory=Counter)  # the part of that which is theirs
     requested: int = 0
     is_retried: bool = False  # the same size was granted later, or any size to the same stack
     after_read: bool = False
@@ -106,7 +95,7 @@ class MemoryAccount:
         self._context_bytes = estimate_context_bytes(device)
         self._nccl_bytes, self._nccl_doubt = estimate_nccl_bytes(device)
         self._communicators: dict[int, int] = {}  # of each holder that has started NCCL
-        self._library_doubts: dict[int, _LibraryDoubt] = {}
+        self._library_doubts: dict[int, Counter[LibraryUse]] = {}  # bytes, of each holder
         self.contexts: set[int] = set()  # of all processes, also those that take no memory here
         # The last refusal of each holder and stack, which is None until the process has sent it.
         self._refused: dict[tuple[int, CallStack | None], Moment] = {}
@@ -148,13 +137,11 @@ class MemoryAccount:
     def add_library_use(self, holder: int, use: LibraryUse, amount: int) -> Moment | None:
         """Doubt the room for a library's memory. The moment is given as by `add_communicator`."""
         self.add_holder(holder)
-        if use == LibraryUse.OPERAND:  # a range of addresses may be mapped only in part
-            amount = min(amount, self.held[holder])
-        doubt = self._library_doubts.setdefault(holder, _LibraryDoubt())
-        before = doubt.total_bytes
-        doubt.add(use, amount)
+        doubts, cost = self._library_doubts.setdefault(holder, Counter()), _COSTS[use]
+        before, size = doubts[use], amount * cost.bytes_each
+        doubts[use] = before + size if cost.adds_up else max(before, size)
         moment = self._describe_now(0)
-        return moment if doubt.total_bytes > before and self._note_room(moment) else None
+        return moment if doubts[use] > before and self._note_room(moment) else None
 
     def allocate(self, holder: int, size: int) -> tuple[bool, Moment | None]:
         """Tell whether an allocation fits. The moment is given if a report may need its stack."""
@@ -200,7 +187,9 @@ class MemoryAccount:
             yield Refusal("allocation", finding, moment.stack, moment.after_read)
         if self._tightest and not is_fatal:
             workspace = int(self._tightest.in_use * _CUDNN_WORKSPACE) if "cuDNN" in libraries else 0
-            moment = replace(self._tightest, doubt=self._tightest.doubt + workspace)
+            parts = self._tightest.libraries + Counter(cuDNN=workspace)
+            doubt = self._tightest.doubt + workspace
+            moment = replace(self._tightest, doubt=doubt, libraries=parts)
             if moment.certain_room < 0:
                 yield Refusal(NEAR_PEAK, _describe_near_peak(moment), moment.stack)
 
@@ -223,11 +212,15 @@ class MemoryAccount:
         bare = (len(self.contexts) - len(self.held)) * self._context_bytes
         further = sum(max(count - 1, 0) for count in self._communicators.values())
         nccl = len(self._communicators) * self._nccl_doubt + further * self._nccl_bytes
-        libraries = sum(each.total_bytes for each in self._library_doubts.values())
+        libraries = Counter(NCCL=nccl)
+        for doubts in self._library_doubts.values():
+            for use, size in doubts.items():
+                libraries[_COSTS[use].library] += size
         return Moment(
             in_use=self.held.total(),
             capacity=self._capacity,
-            doubt=self.total.most - self.total.least + code + bare + nccl + libraries,
+            doubt=self.total.most - self.total.least + code + bare + libraries.total(),
+            libraries=libraries,
             requested=requested,
         )
 
@@ -253,7 +246,11 @@ def _describe_refusal(moment: Moment, *, is_fatal: bool) -> Finding:
 
 def _describe_near_peak(moment: Moment) -> Finding:
     before = moment.in_use - _round_to_pages(moment.requested)
-    return replace(_make_finding(moment, OUT_OF_MEMORY.about_near_peak, before), severity="unknown")
+    finding = _make_finding(moment, OUT_OF_MEMORY.about_near_peak, before)
+    largest_first = moment.libraries.most_common()
+    parts = ", ".join(f"{name} {format_bytes(size)}" for name, size in largest_first if size)
+    message = f"{finding.message} ({parts})" if parts else finding.message
+    return replace(finding, message=message, severity="unknown")
 
 
 def _make_finding(moment: Moment, message: str, in_use_before: int) -> Finding:

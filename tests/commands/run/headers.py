@@ -38,6 +38,15 @@ _IN_FLOAT_REGISTERS = ("float", "double", "cuComplex", "cuDoubleComplex")
 # Host outputs of the libraries, by the parameter's name. All other pointers are to device memory.
 _WORKSPACE = re.compile(r"(?i)l_?work.*|.*(size|bytes).*")
 _RESULT = re.compile(r"result|.*DevHostPtr")
+_SIZES_WORKSPACE = re.compile(
+    r"cus(olver|parse)\w+([bB]uffer(Size|Info)\w*|workEstimation)|cusolverSp.csr(lsv|eig)\w+"
+)
+_ELEMENT_BYTES = {"S": 4, "D": 8, "C": 8, "Z": 16}
+_NONZERO_BYTES = "8"  # a float and its index
+_ABOUT_OPERANDS = """\
+# The bytes of the matrices that a function needs a workspace for. A word is a kind of parameter and
+# its position: an int, a long, the bytes of a cudaDataType, or the nonzeros of a sparse matrix.
+"""
 
 
 class Parameter(NamedTuple):
@@ -144,6 +153,35 @@ def host_outputs(name, parameters):
             yield f"{index}:{size}=0"
 
 
+def describe_operand(name, parameters):
+    """The bytes of the matrices that a function sizes a workspace for, as a formula."""
+    if not _SIZES_WORKSPACE.fullmatch(name) or name.endswith("Host"):
+        return ""
+    sizes, numbers, matrices, types = type_sizes(13), {}, [], []
+    for index, each in enumerate(integer_parameters(parameters)):
+        if "SpMatDescr" in each.type:
+            matrices.append(f"nonzeros{index}")
+        elif each.type.startswith("cudaDataType"):
+            types.append(f"type{index}")
+        elif not each.is_pointer:
+            numbers[each.name] = f"{'long' if sizes.get(each.type) == 8 else 'int'}{index}"
+
+    def find(pattern):
+        return [word for key, word in numbers.items() if re.fullmatch(pattern, key)]
+
+    batch = find("batch(Size|Count)")
+    if counts := matrices or find("nnz[bAB]?"):
+        block = 2 * find("block(Dim|Size)") + find("(row|col)BlockDimA?")
+        return "+".join("*".join([_NONZERO_BYTES, each, *block, *batch]) for each in counts)
+    sides = find("m|n")
+    if name.startswith("cusolver") and len(sides) == 1:
+        sides += find("k") or sides
+    if not sides or "csr2gebsr" in name:  # whose sides are those of a sparse matrix
+        return ""
+    letter = re.sub("^cusolver(Dn|Sp)|^cusparse", "", name)[0]
+    return "*".join([types[0] if types else str(_ELEMENT_BYTES.get(letter, 8)), *sides, *batch])
+
+
 def _format_names(names):
     lines = textwrap.wrap(" ".join(sorted(names)), 100)
     return '"""\n{}\n"""'.format("\n".join(lines))
@@ -160,19 +198,21 @@ def functions_file():
     crt = "".join((CUDA / "include/crt" / name).read_text() for name in _REGISTRATION_HEADERS)
     registration = set(re.findall(r"CUDARTAPI\s+(__cuda\w+)\s*\(", crt))
     lines.append(f"registration = {_format_names(registration)}")
-    by_versions, by_outputs = defaultdict(list), defaultdict(list)
+    by_versions, by_outputs, by_operands = (defaultdict(list) for _ in range(3))
     for name, versions in driver_versions().items():
         by_versions[" ".join(map(str, versions))].append(name)
     for name, parameters in known.items():
         if not re.match(r"cu(da)?[A-Z]|nvml|nccl", name):
             by_outputs[" ".join(host_outputs(name, parameters))].append(name)
-    del by_outputs[""]
+            by_operands[describe_operand(name, parameters)].append(name)
+    del by_outputs[""], by_operands[""]
     for title, groups in (
         (
             "# By the releases that changed their signatures: the Nth is the symbol _vN.\n[driver]",
             by_versions,
         ),
         ("[outputs]", by_outputs),
+        (_ABOUT_OPERANDS + "[operands]", by_operands),
     ):
         lines += ["", title]
         for key, names in sorted(groups.items()):

@@ -119,29 +119,58 @@ def workspaces(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("case", "mib"),
+    ("case", "library", "mib"),
     [
-        *((case, 8 * 512) for case in ("fft", "double-fft", "two-ffts", "callers-area")),
-        *((case, 4 * 512) for case in ("solver", "sparse")),
-        ("lstm", 4 * 2 * 512),
-        ("all-to-all", 3300),
+        *((f"{kind}fft", "cuFFT", 512) for kind in ("", "double-", "real-", "radix-127-")),
+        *((case, "cuFFT", 512) for case in ("two-ffts", "callers-area")),
+        ("prime-fft", "cuFFT", 8 * 512),
+        *((f"{kind}solver", "cuSOLVER", 4 * 512) for kind in ("", "typed-", "batched-")),
+        *((case, "cuSPARSE", 4 * 512) for case in ("sparse", "sparse-descriptor")),
+        ("lstm", "cuDNN", (1 + 4) * (1 + 2) * 512),
+        ("all-to-all", "NCCL", 3300),
     ],
 )
-def test_a_peak_that_leaves_no_room_for_a_librarys_own_memory_is_unknown(workspaces, case, mib):
+def test_a_peak_that_leaves_no_room_for_a_librarys_own_memory_is_unknown(
+    workspaces, case, library, mib
+):
     """A T4 has 14,910 MiB or more, of which a context and NCCL may take 500."""
     held = 14_400 - mib - 100, 14_910 - mib
     fits, may_not = (run("t4", "--gpus=8", workspaces, case, each) for each in held)
     assert (fits.code, may_not.code) == (0, 3)
     assert list_severities(may_not) == [("out-of-memory", "unknown")]
+    assert any(f"more ({library} " in each["message"] for each in may_not.findings)
 
 
-@pytest.mark.parametrize("case", ["destroyed-fft", "all-reduce"])
+@pytest.mark.parametrize("case", ["destroyed-fft", "all-reduce", "small-solver", "small-lstm"])
 def test_a_library_that_holds_no_more_adds_no_doubt(workspaces, case):
     assert run("t4", "--gpus=8", workspaces, case, 14_300).code == 0
 
 
-@pytest.mark.parametrize(("gib", "code"), [(1, 0), (2, 3)])
-def test_pytorchs_fft_may_take_eight_times_its_input(gib, code):
-    shape = gib * GIB // 8 // 4096, 4096
-    program = f"import torch\ntorch.fft.fft(torch.ones({shape}, dtype=torch.cfloat, device='cuda'))"
-    assert run("t4", "--", python(), "-c", program).code == code
+BESIDE_MUCH_DATA = """
+import torch
+torch.set_default_device("cuda")
+torch.fft.rfft(torch.ones(2**18, 1024))
+data = torch.empty(10 * 2**30, dtype=torch.uint8)
+torch.linalg.qr(torch.ones(8, 8))
+torch.linalg.qr(torch.ones(2048, 2048))  # in a part of a cached block of 1 GiB
+torch.nn.LSTM(1024, 256, 4)(torch.ones(20, 8, 1024))[0].sum().backward()
+"""
+
+
+def test_pytorchs_libraries_are_doubted_by_their_own_operands():
+    assert run("t4", "--", python(), "-c", BESIDE_MUCH_DATA).code == 0
+
+
+@pytest.mark.parametrize(
+    ("call", "library"),
+    [
+        ("torch.fft.fft(torch.ones(2**16, 4099, dtype=torch.cfloat))", "cuFFT"),
+        ("torch.linalg.qr(torch.ones(2**15, 2**15), 'r')", "cuSOLVER"),
+        ("torch.nn.LSTM(8, 1024, 4)(torch.ones(512, 512, 8))", "cuDNN"),
+    ],
+)
+def test_a_large_operand_of_pytorchs_may_leave_no_room_for_its_workspace(call, library):
+    program = f"import torch; torch.set_default_device('cuda'); {call}"
+    done = run("t4", "--", python(), "-c", program)
+    assert done.code == 3
+    assert any(f"more ({library} " in each["message"] for each in done.findings)

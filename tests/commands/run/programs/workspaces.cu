@@ -27,23 +27,45 @@ int main(int, char **words) {
         cufftXtMakePlanMany(plan, 1, &length, nullptr, 1, 1, CUDA_C_32F, nullptr, 1, 1, CUDA_C_32F,
                             side, &bytes, CUDA_C_32F);
     }
-    if (name == "solver") {
+    if (name == "real-fft") cufftPlan1d(&plan, side, CUFFT_R2C, 2 * side);
+    if (name == "prime-fft") cufftPlan1d(&plan, 131 * 64, CUFFT_C2C, 8004);
+    if (name == "radix-127-fft") cufftPlan1d(&plan, 127 * 64, CUFFT_C2C, 8256);
+    if (name.find("solver") != name.npos) {
         cusolverDnHandle_t solver;
         cusolverDnCreate(&solver);
-        cusolverDnDgetrf(solver, side, side, data, side, data, nullptr, nullptr);
+        int count, n = name == "small-solver" ? 8 : side;
+        if (name == "typed-solver")
+            cusolverDnXpotrf_bufferSize(solver, nullptr, CUBLAS_FILL_MODE_LOWER, n, CUDA_C_32F, data, n,
+                                        CUDA_C_32F, &bytes, &bytes);
+        else if (name == "batched-solver")
+            cusolverDnSsyevjBatched_bufferSize(solver, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER,
+                                               32, nullptr, 32, nullptr, &count, nullptr, 1 << 17);
+        else
+            cusolverDnDgetrf_bufferSize(solver, 2 * n, n / 2, data, 2 * n, &count);
     }
-    if (name == "sparse") {
+    if (name == "sparse" || name == "sparse-descriptor") {
         cusparseHandle_t sparse;
+        cusparseSpMatDescr_t matrix;
         cusparseCreate(&sparse);
-        cusparseXcoosortByRow(sparse, side, side, side * side, (int *)data, (int *)data, (int *)data, data);
+        cusparseCreateCoo(&matrix, 1 << 20, 1 << 20, side * side, data, data, data, CUSPARSE_INDEX_32I,
+                          CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F);
+        if (name == "sparse")
+            cusparseXcoosort_bufferSizeExt(sparse, 1 << 20, 1 << 20, side * side, nullptr, nullptr, &bytes);
+        else
+            cusparseSpMV_bufferSize(sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, nullptr, matrix, nullptr,
+                                    nullptr, nullptr, CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT, &bytes);
     }
-    if (name == "lstm") {
+    if (name == "lstm" || name == "small-lstm") {  // whose 64 floats of state take 512 MiB in all
+        cudnnRNNDataDescriptor_t input;
+        cudnnCreateRNNDataDescriptor(&input);
+        cudnnSetRNNDataDescriptor(input, CUDNN_DATA_FLOAT, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, 256,
+                                  name == "lstm" ? side : 1, 64, nullptr, nullptr);
         cudnnRNNDescriptor_t network;
         cudnnCreateRNNDescriptor(&network);
         cudnnSetRNNDescriptor_v8(network, CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM, CUDNN_RNN_NO_BIAS,
                                  CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT,
                                  CUDNN_DATA_FLOAT, CUDNN_DEFAULT_MATH, 64, 64, 64, 2, nullptr, 0);
-        cudnnGetRNNTempSpaceSizes(nullptr, network, CUDNN_FWD_MODE_TRAINING, nullptr, &bytes, &bytes);
+        cudnnGetRNNTempSpaceSizes(nullptr, network, CUDNN_FWD_MODE_TRAINING, input, &bytes, &bytes);
     }
     if (name == "all-to-all" || name == "all-reduce") {
         ncclComm_t ranks[8];

@@ -33,7 +33,6 @@ class Family(NamedTuple):
     unsupported: int  # its status for a call that isn't supported
     header: str = ""  # which states its version
     weights: tuple[int, int] = (1000, 100)  # of the major and the minor in a version number
-    has_workspaces: bool = False  # which grow with the operands, by no documented rule
 
 
 DRIVER = Family("the driver", "cuda", "cu[A-Z]", 801)
@@ -47,9 +46,9 @@ FAMILIES = (
     Family("cuDNN", r"cudnn(_\w+)?", "cudnn", 3000, "cudnn_version.h", (10_000, 100)),
     Family("cuFFT", "cufft", "cufft", 16, "cufft.h"),
     Family("cuRAND", "curand", "curand", 999, "curand.h"),
-    Family("cuSOLVER", "cusolver(Mg)?", "cusolver", 9, "cusolver_common.h", has_workspaces=True),
+    Family("cuSOLVER", "cusolver(Mg)?", "cusolver", 9, "cusolver_common.h"),
     Family("cuSPARSELt", "cusparseLt", "cusparseLt", 10, "cusparseLt.h"),
-    Family("cuSPARSE", "cusparse", "cusparse(?!Lt)", 10, "cusparse.h", has_workspaces=True),
+    Family("cuSPARSE", "cusparse", "cusparse(?!Lt)", 10, "cusparse.h"),
 )
 
 

@@ -15,13 +15,21 @@ _TRAITS = (  # in the order of their bits in c/calls.h
     *("unsafe_in_capture", "concerns_launching"),
 )
 _TAKES_BLAS_HANDLE = re.compile(r"(_v2|Ex|Batched)(_64)?$")
+_OPERAND_WORD = re.compile(r"([a-z]+)(\d+)")
+_OPERAND_READERS = {
+    "int": "(double)(int)",
+    "long": "(double)(long)",
+    "type": "vyre_count_type_bytes",
+    "nonzeros": "vyre_count_nonzeros",
+}
 _PRELUDE = r"""
 typedef unsigned long word;
 int vyre_keep_error(int), vyre_unmodelled(const char *), vyre_run_unseen(const char *);
 void vyre_store(word, word, long), vyre_store_result(word, word);
 struct call { const char *name; int runtime; unsigned traits; };
 int vyre_enter(const struct call *), vyre_run_blas(word);
-int vyre_run_with_workspace(const char *);
+void vyre_note_workspace(int, double);
+double vyre_count_type_bytes(int), vyre_count_nonzeros(word);
 long vyre_make_handle(void);
 static int succeed(void) { return 0; }
 static int compute_blas(word handle) { return vyre_run_blas(handle); }
@@ -40,8 +48,10 @@ static int compute_blas(word handle) { return vyre_run_blas(handle); }
 
 def generate_source(standin: StandIn, bodies: Collection[str]) -> str:
     """Return a library's source. `bodies` are the symbols that the core exports."""
-    run = "vyre_run_with_workspace" if standin.family.has_workspaces else "vyre_run_unseen"
-    lines = [_PRELUDE, f'static int compute(void) {{ return {run}("{standin.family.name}"); }}']
+    lines = [
+        _PRELUDE,
+        f'static int compute(void) {{ return vyre_run_unseen("{standin.family.name}"); }}',
+    ]
     lines += (_define(symbol, standin, bodies) for symbol in standin.functions)
     return "\n".join(lines) + "\n"
 
@@ -55,7 +65,7 @@ def find_body(name: str, major: int, bodies: Collection[str]) -> str | None:
 
 def find_outputs(name: str) -> list[tuple[int, int, str]]:
     """Return what a function stores: the position of each output, its size and its value."""
-    listed = _look_up("outputs", name) or _library_outputs().get(name, "")
+    listed = _look_up("outputs", name) or _index_functions("outputs").get(name, "")
     outputs = re.findall(r"(\d+):(\d+)=(\S+)", listed)
     return [(int(position), int(size), value) for position, size, value in outputs]
 
@@ -72,6 +82,8 @@ def _define(symbol: str, standin: StandIn, bodies: Collection[str]) -> str:
         return _define_checked(symbol, name, standin, parameters, work)
     if value := _look_up("returns", name):
         return f"word {symbol}(void) {{ return (word){_spell_value(value, standin)}; }}"
+    if operand := _index_functions("operands").get(name):
+        return _define_with_workspace(name, operand, standin)
     if outputs := find_outputs(name):
         parameters, _ = _list_parameters(max(outputs)[0] + 1)
         work = _store_outputs(symbol, outputs, standin)
@@ -104,6 +116,17 @@ def _define_checked(symbol: str, name: str, standin: StandIn, parameters: str, w
         f"int {symbol}({parameters}) {{ static const struct call call = {{{call}}}; "
         f"int code = vyre_enter(&call); if (!code) {{ {work} }} return {result}; }}"
     )
+
+
+def _define_with_workspace(name: str, operand: str, standin: StandIn) -> str:
+    """Define a function that tells the size of its matrices, for which a real one takes memory."""
+    outputs = find_outputs(name)
+    positions = [int(position) for _, position in _OPERAND_WORD.findall(operand)]
+    parameters, _ = _list_parameters(max(positions + [each[0] for each in outputs]) + 1)
+    size = _OPERAND_WORD.sub(lambda word: f"{_OPERAND_READERS[word[1]]}(a{word[2]})", operand)
+    work = _store_outputs(name, outputs, standin) if outputs else "compute();"
+    note = f"vyre_note_workspace({standin.family.name == 'cuSPARSE':d}, {size});"
+    return f"int {name}({parameters}) {{ {work} {note} return 0; }}"
 
 
 def _store_outputs(symbol: str, outputs: list[tuple[int, int, str]], standin: StandIn) -> str:
@@ -150,6 +173,7 @@ def _compile_section(section: str) -> tuple[re.Pattern[str], dict[str, str]]:
 
 
 @cache
-def _library_outputs() -> dict[str, str]:
-    groups: dict[str, str] = read_table("functions.toml")["outputs"]
-    return {name: outputs for outputs, names in groups.items() for name in names.split()}
+def _index_functions(section: str) -> dict[str, str]:
+    """Return the key under which a section of functions.toml lists each function."""
+    groups: dict[str, str] = read_table("functions.toml")[section]
+    return {name: key for key, names in groups.items() for name in names.split()}

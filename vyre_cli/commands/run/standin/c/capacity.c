@@ -117,8 +117,10 @@ void charge_context(int ordinal) {
 void charge_nccl(int ordinal) { take(START_NCCL, ordinal, 0); }
 void refund_nccl(int ordinal) { send_request(END_NCCL, to_index(ordinal), 0, (struct text){0}); }
 
-void note_library_use(int ordinal, enum library_use use, int64_t amount) {
-    take(FIRST_LIBRARY_USE + (int)use, ordinal, (size_t)amount);
+void note_library_use(int ordinal, enum library_use use, double amount) {
+    const double most = 0x1p56; /* a product of a call's dimensions may be any number */
+    double below = amount < most ? amount : most;
+    take(FIRST_LIBRARY_USE + (int)use, ordinal, (size_t)(int64_t)(below > -most ? below : -most));
 }
 
 size_t peek_free_memory(int index) {

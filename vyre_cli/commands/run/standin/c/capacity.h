@@ -15,8 +15,15 @@ void charge_nccl(int ordinal);
 void refund_nccl(int ordinal);
 
 /* What a real library takes memory for. LibraryUse of programs/memory.py explains the amounts. */
-enum library_use { NCCL_PEERS, FFT_PLAN, FFT_PLAN_WITHOUT_AREA, OPERAND, RNN_GATES };
-void note_library_use(int ordinal, enum library_use use, int64_t amount);
+enum library_use {
+    NCCL_PEERS,
+    FFT_PLAN,
+    FFT_PLAN_WITHOUT_AREA,
+    SOLVER_OPERAND,
+    SPARSE_OPERAND,
+    RNN_SPACE
+};
+void note_library_use(int ordinal, enum library_use use, double amount);
 
 /* CUDA's answer, which counts this process's context, and NVML's, which makes none. */
 int get_memory_sizes(size_t *free_bytes, size_t *total_bytes);

@@ -10,7 +10,7 @@
 
 enum { MAX_DIMS = 8 };
 
-/* A tensor, a filter, a convolution or an RNN. */
+/* A tensor, a filter, a convolution, an RNN or its input. */
 struct descriptor {
     int type, count, dims[MAX_DIMS], strides[MAX_DIMS];
     int padding[MAX_DIMS], dilation[MAX_DIMS];
@@ -150,15 +150,32 @@ EXPORT int vyre_cudnnSetRNNDescriptor_v8(struct descriptor *network, UNUSED int 
     return OK;
 }
 
+EXPORT int vyre_cudnnSetRNNDataDescriptor(struct descriptor *data, int type, UNUSED int layout,
+                                          int steps, int batch, int width) {
+    const int dims[] = {steps, batch, width};
+    return vyre_cudnnSetTensorNdDescriptor(data, type, COUNT(dims), dims, NULL);
+}
+
+static size_t count_element_bytes(const struct descriptor *network) {
+    if (network->type == DATA_DOUBLE) {
+        return sizeof(double);
+    }
+    return network->type == DATA_FLOAT ? sizeof(float) : sizeof(uint16_t);
+}
+
+/* A layer has a state for each step, and as much for each gate. The workspace is taken to hold
+ * those of one layer, and the reserve space those of all, for the backward pass. */
 EXPORT int vyre_cudnnGetRNNTempSpaceSizes(UNUSED void *handle, const struct descriptor *network,
-                                          int is_training, UNUSED void *data, size_t *workspace,
-                                          size_t *reserve) {
+                                          int is_training, const struct descriptor *data,
+                                          size_t *workspace, size_t *reserve) {
     store_workspace_size(workspace);
     store_workspace_size(reserve);
-    note_workspace();
-    if (network && is_training) {
-        note_library_use(get_ordinal(), RNN_GATES,
-                         (int64_t)network->rnn.gates * network->rnn.layers);
+    if (network && data) {
+        double states = (double)data->dims[0] * data->dims[1] * network->rnn.directions;
+        double layer = states * network->rnn.hidden * (1 + network->rnn.gates);
+        double layers = 1.0 + (is_training ? network->rnn.layers : 0);
+        note_library_use(get_ordinal(), RNN_SPACE,
+                         layers * layer * (double)count_element_bytes(network));
     }
     return OK;
 }
@@ -193,10 +210,7 @@ static size_t find_offset(const struct descriptor *network, int layer, int index
         find_shape(network, part / parts, part % parts, shape);
         elements += (size_t)shape[1] * (size_t)shape[2];
     }
-    if (network->type == DATA_DOUBLE) {
-        return elements * sizeof(double);
-    }
-    return elements * (network->type == DATA_FLOAT ? sizeof(float) : sizeof(uint16_t));
+    return elements * count_element_bytes(network);
 }
 
 EXPORT int vyre_cudnnGetRNNWeightSpaceSize(UNUSED void *handle, const struct descriptor *network,

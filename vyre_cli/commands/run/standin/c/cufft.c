@@ -8,10 +8,19 @@
 struct plan {
     bool lacks_area; /* the program provides it */
     int ordinal;
-    int64_t noted_bytes; /* while it has an area of its own */
+    double noted_bytes; /* while it has an area of its own */
 };
 
-static const double most_bytes = 0x1p56; /* so that no product overflows */
+/* The precision of a transform, and whether its input or its output is real. */
+struct element {
+    double complex_bytes;
+    bool is_real;
+};
+
+/* By cuFFT's manual, a length with a prime factor over 127 takes Bluestein's algorithm, and a work
+ * area has from 1 to 8 complex numbers for each element. */
+enum { MOST_AXES = 3, LARGEST_RADIX = 127, WORST_CASE = 8 };
+
 static struct table plans;
 
 static struct plan *find_plan(int handle) {
@@ -32,17 +41,43 @@ EXPORT int vyre_cufftSetAutoAllocation(int handle, int is_automatic) {
 
 EXPORT int vyre_cufftDestroy(int handle) {
     struct plan *plan = find_plan(handle);
-    if (plan->noted_bytes) {
+    if (plan->noted_bytes > 0) {
         note_library_use(plan->ordinal, FFT_PLAN, -plan->noted_bytes);
         plan->noted_bytes = 0;
     }
     return OK;
 }
 
-static int make_plan(int handle, double elements, bool is_double, size_t *area_size) {
+static bool has_large_prime(int64_t length) {
+    for (int factor = 2; factor <= LARGEST_RADIX; factor++) {
+        while (length > 1 && length % factor == 0) {
+            length /= factor;
+        }
+    }
+    return length > 1;
+}
+
+static double estimate_area_bytes(int rank, const int64_t *sizes, int64_t batch,
+                                  struct element element) {
+    double bytes = (double)batch * element.complex_bytes;
+    bool is_worst_case = false;
+    bool is_halved = false; /* a real transform of even length is a complex one of half that */
+    for (int axis = 0; sizes && axis < rank && axis < MOST_AXES; axis++) {
+        bytes *= (double)sizes[axis];
+        is_worst_case |= has_large_prime(sizes[axis]);
+        is_halved = element.is_real && sizes[axis] % 2 == 0;
+    }
+    if (is_worst_case) {
+        return bytes * WORST_CASE;
+    }
+    return is_halved ? bytes / 2 : bytes;
+}
+
+static int make_plan(int handle, int rank, const int64_t *sizes, int64_t batch,
+                     struct element element, size_t *area_size) {
     struct plan *plan = find_plan(handle);
-    double wanted = elements * 2 * (double)(is_double ? sizeof(double) : sizeof(float));
-    int64_t bytes = wanted > 0 ? (int64_t)(wanted < most_bytes ? wanted : most_bytes) : 0;
+    double wanted = estimate_area_bytes(rank, sizes, batch, element);
+    double bytes = wanted > 0 ? wanted : 0;
     vyre_cufftDestroy(handle);
     use_primary_context();
     plan->ordinal = get_ordinal();
@@ -52,14 +87,10 @@ static int make_plan(int handle, double elements, bool is_double, size_t *area_s
     return OK;
 }
 
-static bool has_doubles(int type) { return type == FFT_D2Z || type == FFT_Z2D || type == FFT_Z2Z; }
-
-static double count_elements(int rank, const int64_t *sizes, int64_t batch) {
-    double elements = (double)batch;
-    for (int axis = 0; sizes && axis < rank; axis++) {
-        elements *= (double)sizes[axis];
-    }
-    return elements;
+static struct element describe_type(int type) {
+    bool is_double = type == FFT_D2Z || type == FFT_Z2D || type == FFT_Z2Z;
+    return (struct element){2 * (double)(is_double ? sizeof(double) : sizeof(float)),
+                            type != FFT_C2C && type != FFT_Z2Z};
 }
 
 /* Where the input or the output lies: its sizes in memory, its stride, and that of the batch. */
@@ -67,38 +98,39 @@ static double count_elements(int rank, const int64_t *sizes, int64_t batch) {
     UNUSED const void *name, UNUSED integer name##_stride, UNUSED integer name##_distance
 
 EXPORT int vyre_cufftMakePlan1d(int handle, int x, int type, int batch, size_t *area_size) {
-    return make_plan(handle, (double)x * batch, has_doubles(type), area_size);
+    return make_plan(handle, 1, (int64_t[]){x}, batch, describe_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlan2d(int handle, int x, int y, int type, size_t *area_size) {
-    return make_plan(handle, (double)x * y, has_doubles(type), area_size);
+    return make_plan(handle, 2, (int64_t[]){x, y}, 1, describe_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlan3d(int handle, int x, int y, int z, int type, size_t *area_size) {
-    return make_plan(handle, (double)x * y * z, has_doubles(type), area_size);
+    return make_plan(handle, 3, (int64_t[]){x, y, z}, 1, describe_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlanMany(int handle, int rank, const int *sizes, LAYOUT(input, int),
                                   LAYOUT(output, int), int type, int batch, size_t *area_size) {
-    double elements = batch;
-    for (int axis = 0; sizes && axis < rank; axis++) {
-        elements *= sizes[axis];
+    int64_t lengths[MOST_AXES] = {0};
+    for (int axis = 0; sizes && axis < rank && axis < MOST_AXES; axis++) {
+        lengths[axis] = sizes[axis];
     }
-    return make_plan(handle, elements, has_doubles(type), area_size);
+    return make_plan(handle, rank, lengths, batch, describe_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlanMany64(int handle, int rank, const int64_t *sizes,
                                     LAYOUT(input, int64_t), LAYOUT(output, int64_t), int type,
                                     int64_t batch, size_t *area_size) {
-    return make_plan(handle, count_elements(rank, sizes, batch), has_doubles(type), area_size);
+    return make_plan(handle, rank, sizes, batch, describe_type(type), area_size);
 }
 
 EXPORT int vyre_cufftXtMakePlanMany(int handle, int rank, const int64_t *sizes,
-                                    LAYOUT(input, int64_t), UNUSED int input_type,
-                                    LAYOUT(output, int64_t), UNUSED int output_type, int64_t batch,
-                                    size_t *area_size, int type) {
+                                    LAYOUT(input, int64_t), int input_type, LAYOUT(output, int64_t),
+                                    int output_type, int64_t batch, size_t *area_size, int type) {
     bool is_double = type == REAL_DOUBLE || type == COMPLEX_DOUBLE;
-    return make_plan(handle, count_elements(rank, sizes, batch), is_double, area_size);
+    struct element element = describe_type(is_double ? FFT_Z2Z : FFT_C2C);
+    element.is_real = input_type != output_type;
+    return make_plan(handle, rank, sizes, batch, element, area_size);
 }
 
 static int create_plan(int *made) {

@@ -24,25 +24,9 @@ EXPORT int vyre_run_unseen(const char *library) {
     return OK;
 }
 
-void note_workspace(void) {
-    int ordinal = get_ordinal();
-    size_t count = 0;
-    size_t largest = 0;
-    lock_state();
-    const struct allocation *allocations = list_allocations(&count);
-    for (size_t index = 0; index < count; index++) {
-        if (allocations[index].type == MEMORY_DEVICE && allocations[index].ordinal == ordinal) {
-            largest = larger(largest, allocations[index].size);
-        }
-    }
-    unlock_state();
-    note_library_use(ordinal, OPERAND, (int64_t)largest);
-}
-
-EXPORT int vyre_run_with_workspace(const char *library) {
-    int code = vyre_run_unseen(library);
-    note_workspace();
-    return code;
+EXPORT void vyre_note_workspace(int is_sparse, double operand_bytes) {
+    use_primary_context();
+    note_library_use(get_ordinal(), is_sparse ? SPARSE_OPERAND : SOLVER_OPERAND, operand_bytes);
 }
 
 int run_blas_in(const char *library, void *stream) {
@@ -127,12 +111,16 @@ EXPORT int vyre_cublasSetVector(int count, int element, const void *from, int fr
     return vyre_cublasSetMatrix(1, count, element, from, from_step, to, to_step);
 }
 
+/* Return the size of a cudaDataType. */
+EXPORT double vyre_count_type_bytes(int type) {
+    /* Float, double, half and int8, and their complex types. Later ones are short. */
+    static const double sizes[] = {4, 8, 2, 1, 8, 16, 4, 2};
+    return (size_t)type < COUNT(sizes) ? sizes[type] : sizeof(uint16_t);
+}
+
 static int store_typed_result(char *result, int type) {
-    /* By cudaDataType: float, double, half and int8, and their complex types. Later ones are short.
-     */
-    static const size_t sizes[] = {4, 8, 2, 1, 8, 16, 4, 2};
     vyre_run_unseen("cuBLAS");
-    vyre_store_result(result, (size_t)type < COUNT(sizes) ? sizes[type] : sizeof(uint16_t));
+    vyre_store_result(result, (size_t)vyre_count_type_bytes(type));
     return OK;
 }
 
@@ -151,11 +139,34 @@ EXPORT int vyre_cublasNrm2Ex(UNUSED void *handle, UNUSED int count, VECTOR(x), c
 
 struct sparse_matrix {
     int64_t rows, columns;
+    double nonzeros;
 };
 
-EXPORT int vyre_cusparseCreateCsr(struct sparse_matrix **matrix, int64_t rows, int64_t columns) {
-    *matrix = duplicate(&(struct sparse_matrix){rows, columns}, sizeof **matrix);
+static int create_sparse_matrix(struct sparse_matrix **made, struct sparse_matrix matrix) {
+    *made = duplicate(&matrix, sizeof matrix);
     return OK;
+}
+
+EXPORT int vyre_cusparseCreateCsr(struct sparse_matrix **matrix, int64_t rows, int64_t columns,
+                                  int64_t nonzeros) {
+    return create_sparse_matrix(matrix, (struct sparse_matrix){rows, columns, (double)nonzeros});
+}
+
+EXPORT int vyre_cusparseCreateBsr(struct sparse_matrix **matrix, int64_t rows, int64_t columns,
+                                  int64_t blocks, int64_t block_rows, int64_t block_columns) {
+    double nonzeros = (double)blocks * (double)block_rows * (double)block_columns;
+    return create_sparse_matrix(matrix, (struct sparse_matrix){rows, columns, nonzeros});
+}
+
+EXPORT int vyre_cusparseCreateBlockedEll(struct sparse_matrix **matrix, int64_t rows,
+                                         int64_t columns, UNUSED int64_t block_side,
+                                         int64_t stored_columns) {
+    double nonzeros = (double)rows * (double)stored_columns;
+    return create_sparse_matrix(matrix, (struct sparse_matrix){rows, columns, nonzeros});
+}
+
+EXPORT double vyre_count_nonzeros(const struct sparse_matrix *matrix) {
+    return matrix ? matrix->nonzeros : 0;
 }
 
 EXPORT int vyre_cusparseDestroySpMat(struct sparse_matrix *matrix) {

@@ -11,6 +11,4 @@ int run_blas_in(const char *library, void *stream);
 
 EXPORT int64_t vyre_make_handle(void);
 
-/* Note a call whose workspace grows with its operands. None is over the largest allocation. */
-void note_workspace(void);
 void store_workspace_size(size_t *size);
