@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -97,7 +98,7 @@ def test_junit_has_a_case_for_each_test(report):
 
 
 MADE_UP = """\
-import asyncio, _vyre_pytest
+import asyncio, unittest, _vyre_pytest
 
 _vyre_pytest._has_made_up_values = lambda: True
 
@@ -106,8 +107,18 @@ def test_every_part_runs():
     assert seen.append(1) and seen.append(2), "they differ"
     assert all(seen.append(n) for n in (3, 4))
     assert not any(not seen.append(n) for n in (5, 6))
+    checks = (seen.append(n) for n in (7, 8))
+    assert all(checks)
+    assert all(map(seen.append, (9, 10)))
+    case = unittest.TestCase()
+    case.assertTrue(seen.append(11) and seen.append(12))
+    case.assertTrue(all(seen.append(n) and seen.append(n + 1) for n in (13, 15)))
+    case.assertFalse(not seen.append(17) or seen.append(18))
+    case.assertTrue(1 < len(seen) - 18 < (seen.append(19) or 5))
+    if not seen.append(20) or seen.append(21):
+        raise AssertionError
     async def check():
-        assert seen.append(7)
+        assert seen.append(22)
     asyncio.run(check())
     print("seen", seen)
 
@@ -125,7 +136,7 @@ def test_a_made_up_comparison_hides_no_other_part_of_its_assertion(tmp_path):
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     command = sys.executable, "-m", "pytest", "-s", "test_parts.py"
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (done.returncode, "seen [1, 2, 3, 4, 5, 6, 7]" in done.stdout) == (0, True), done.stdout
+    assert (done.returncode, f"seen {[*range(1, 23)]}" in done.stdout) == (0, True), done.stdout
 
 
 BRANCHES = """\
@@ -147,16 +158,20 @@ SKIPS_BY_A_READ = {
     "assert reads is not None or read(True)": False,
     "assert launch() and (read(True) or launch())": True,
     "assert not (read(False) and launch())": True,
+    "assert not (read(True) or launch())": False,
     "assert launch() if read(False) else True": True,
     "assert launch() if read(True) else True": False,
-    "assert read(1) < 0 < launch()": True,
+    "assert read(1) < 0 < launch()": False,
+    "assert not read(1) < 0 < launch()": True,
     "assert 0 < read(-1) < 1": False,
     "assert any(read(n) for n in (1, 2))": True,
+    "assert any(map(read, (1, 2)))": True,
     "assert not all(read(n) for n in (0, 1))": True,
     "assert all(read(n) for n in (0, 1))": False,
     "assert all(launch() for n in (0, 1) if read(n))": True,
     "assert_true(read(False) and launch())": True,
-    "if read(True) or launch(): pytest.fail()": True,
+    "if read(True) or launch(): pytest.fail()": False,
+    "if read(False) and launch(): pytest.fail()": True,
 }
 
 
@@ -172,6 +187,63 @@ def test_a_made_up_value_that_skips_a_part_of_an_assertion_is_reported(tmp_path)
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     told = (each == "True" for each in re.findall(r"steered (True|False)", done.stdout))
     assert dict(zip(SKIPS_BY_A_READ, told, strict=True)) == SKIPS_BY_A_READ
+
+
+READ = """\
+import sys, _vyre_pytest
+
+steered = []
+launch = lambda *_: True
+
+def equal():
+    steered.append(not _vyre_pytest.is_comparing(sys._getframe(1), is_flag=True))
+    return False
+"""
+# A helper's body, and whether its first read may skip a launch: in a test module, and in a library.
+HELPERS = {
+    "return equal()": (False, False),
+    "return launch() and equal()": (False, False),
+    "return equal() and launch()": (True, True),
+    "same = equal()\nfine = same\nreturn fine and launch()": (True, True),
+    "same = equal()\nif launch(): launch()\nreturn same": (False, False),
+    "for n in (1, 2):\n  if not equal(): return False\nreturn True": (True, True),
+    "for n in (1, 2):\n  if not equal(): break": (True, True),
+    "x = equal()\nif isinstance(x, bool): launch()\nreturn x": (False, False),
+    "seen = []\nseen.append(equal())\nif seen[0]: launch()": (True, True),
+    "if equal(): launch()": (True, True),
+    "while equal(): launch()": (True, True),
+    "return all(equal() for n in (1, 2))": (True, True),
+    "return all([equal() for n in (1, 2)])": (False, False),
+    "return all([equal() and launch() for n in (1, 2)])": (True, True),
+    "if equal(): return\nlaunch()\nraise AssertionError": (False, False),
+    "same = equal()\nif not same:\n  launch()\n  raise AssertionError": (False, False),
+    "assert equal()": (False, False),
+    "assert equal() and launch()": (False, True),
+    "assert equal()\nlaunch()": (False, True),
+    "for n in (1, 2): assert equal()": (False, True),
+}
+
+
+def test_a_read_that_may_make_a_helper_skip_a_launch_is_no_mere_comparison(tmp_path):
+    helpers = "from reading import *\n" + "".join(
+        f"def compare_{n}():\n{textwrap.indent(body, '  ')}\n" for n, body in enumerate(HELPERS)
+    )
+    tests = (
+        f"def test_{n}_{len(module)}():\n  steered.clear()\n  assert [{module}compare_{n}()]\n"
+        "  print('steered', steered[0])\n"
+        for n in range(len(HELPERS))
+        for module in ("", "library.")
+    )
+    start = "import library, _vyre_pytest\n_vyre_pytest._has_made_up_values = lambda: True\n"
+    (tmp_path / "reading.py").write_text(READ)
+    (tmp_path / "library.py").write_text(helpers)
+    (tmp_path / "test_helpers.py").write_text(start + helpers + "".join(tests))
+    environment = add_pytest_plugin(os.environ, str(tmp_path), tmp_path / "not-loaded.so")
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    command = sys.executable, "-m", "pytest", "-s", "test_helpers.py"
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    told = [each == "True" for each in re.findall(r"steered (True|False)", done.stdout)]
+    assert dict(zip(HELPERS, zip(told[::2], told[1::2], strict=True), strict=True)) == HELPERS
 
 
 def test_the_programs_own_sitecustomize_runs_and_its_path_is_as_without_vyre(tmp_path):

@@ -116,15 +116,17 @@ def test_each_test_gets_a_verdict_and_its_own_launches_under_xdist():
     command = python(), "-m", "pytest", *options, "--rootdir", PROGRAMS, suite
     done = run("a100", "--", *command, timeout=900)
     tests = {each["id"].partition("::test_")[2]: each for each in done.json["tests"]}
-    assert len(tests) == 16
+    assert len(tests) == 19
     for name, test in tests.items():
         assert test["status"] == name.partition("[")[0].rpartition("_")[2], name
     assert tests["repeat_ok"]["launches"] == tests["small_ok"]["launches"] == 2
     assert tests["no_gpu_ok"]["launches"] == 0
     assert tests["wrong_unknown"]["reason"] == "it failed: AssertionError: assert 6 == 7"
     compared = [name for name, test in tests.items() if test["compared_made_up"]]
-    assert compared == [*list(tests)[3:11], *list(tests)[12:14]] and compared[0] == "large_ok"
-    (skipping,) = (e for e in done.results if e["findings"] and "behind_a" in (e["test"] or ""))
+    assert compared == [*list(tests)[3:11], *list(tests)[12:17]] and compared[0] == "large_ok"
+    (skipping,) = (
+        e for e in done.results if e["findings"] and "behind_a_made" in (e["test"] or "")
+    )
     (read,) = skipping["findings"]
     assert read["location"].items() >= site("suite.py", "skips").items()
     assert sum("compares the CPU with itself" in each for each in done.json["notices"]) == 1

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import ctypes
 import json
+import operator
 import os
 import re
 import sys
@@ -19,7 +20,12 @@ from contextlib import suppress
 from copy import deepcopy
 from pathlib import PurePath
 from types import FrameType, TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import _vyre_syntax as syntax
+else:  # in the program it is in no package
+    import _vyre_syntax as syntax
 
 _LOG = os.environ.get("VYRE_PYTEST_LOG", os.devnull)
 _WATCHER = os.environ.get("VYRE_PYTEST_WATCHER")  # the library of `vyre watch`
@@ -30,11 +36,20 @@ _CHECKING_FUNCTION = re.compile(r"test|check|assert|verif|compar|close", re.I)
 _COMPARING_FUNCTION = re.compile(r"assert|close|compar|equal|^<\w+(comp|expr)>$", re.I)
 _COMPARING_FILE = re.compile(
     r"/(torch/(testing/|_tensor|utils/_contextlib)|numpy/|_pytest/|unittest/|contextlib\.py)"
-    r"|/_vyre_pytest\.py$"
+    r"|/(_vyre_pytest|triton/testing)\.py$"
 )
 _COMPARING_CALL = re.compile(r"close|equal", re.I)  # which torch.compile can't trace anyway
 _HELPER_FILE = re.compile(r"(^|[/_])test(s|ing)?[/_.]")  # in a path from pytest's root folder on
 _FAILURES = "AssertionError", "Failed"  # the second is that of pytest.fail
+_OPERATORS = {
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+}
+_TRUTH_ASSERTIONS = {"assertTrue": True, "assert_": True, "assertFalse": False}
 
 
 class _CurrentTest:
@@ -78,7 +93,7 @@ class AssertionScope:
 
     def __enter__(self) -> None:
         self._outer, frame = _thread.comparison, sys._getframe(1)
-        if not is_comparing(frame, is_flag=False):  # or it is a part of the outer assertion
+        if not _list_comparing_frames(frame):  # or it is a part of the outer assertion
             _thread.comparison = frame
 
     def __exit__(
@@ -99,17 +114,53 @@ class AssertionScope:
 class Branch:
     """Stands around a condition in an assertion, which skips some code if it is `skips_if`.
 
+    If the assertion can't pass with that outcome, the condition `must_go_on`, and it does so once
+    the test has read made-up values. Otherwise a made-up value that skips the code is reported.
+
     It is used as `Branch(True)[condition]`, since pytest explains a call and not a subscript.
     """
 
-    def __init__(self, skips_if: bool | None) -> None:  # None if either outcome skips some
-        self._skips_if, self._reads_before = skips_if, _count_made_up_reads()
+    def __init__(self, skips_if: bool | None, must_go_on: bool = False) -> None:
+        self._skips_if = skips_if  # None if either outcome skips some
+        self._must_go_on, self._reads_before = must_go_on, _count_made_up_reads()
 
-    def __getitem__(self, condition: object) -> object:
-        has_skipped = self._skips_if in (bool(condition), None)
-        if has_skipped and _count_made_up_reads() > self._reads_before:
+    def __getitem__(self, condition: Any) -> object:
+        return self._decide(condition)
+
+    def _decide(self, condition: object) -> object:
+        if self._skips_if not in (bool(condition), None):
+            return condition
+        if self._must_go_on and _has_made_up_values():
+            return not self._skips_if
+        if _count_made_up_reads() > self._reads_before:
             _report_steering_read()
         return condition
+
+
+class Items(Branch):
+    """Stands around the argument of `any` or `all`. Each item of an iterator is a condition."""
+
+    def __getitem__(self, items: Any) -> object:
+        return self._decide_each(items) if isinstance(items, Iterator) else items
+
+    def _decide_each(self, items: Iterator[object]) -> Iterator[object]:
+        for item in items:
+            yield self._decide(item)
+            self._reads_before = _count_made_up_reads()
+
+
+class Chain:
+    """Stands for `a < b < c` where that must hold, so all its operands are computed first."""
+
+    def __init__(self, *operators: str) -> None:
+        self._operators = operators
+
+    def __getitem__(self, operands: tuple[object, ...]) -> object:
+        for at, name in enumerate(self._operators):
+            outcome = getattr(operator, name)(*operands[at : at + 2])
+            if at + 1 < len(self._operators) and not outcome:
+                break
+        return outcome
 
 
 def _report_steering_read() -> None:
@@ -127,29 +178,27 @@ def is_comparing(frame: FrameType | None, *, is_flag: bool) -> bool:
     """Tell whether what a frame reads can only decide an assertion, and no later launch."""
     if frame is _thread.comparison:  # where a number may also be an argument of the code under test
         return is_flag and frame is not None
+    helpers = _list_comparing_frames(frame)
+    return helpers is not None and not any(
+        syntax.may_skip_launches(each)
+        for each in helpers
+        if not _COMPARING_FILE.search(each.f_code.co_filename)
+    )
+
+
+def _list_comparing_frames(frame: FrameType | None) -> list[FrameType] | None:
+    """Return the frames from this one up to the running assertion, if they all only compare."""
+    frames = []
     while frame and frame is not _thread.comparison:
         if not _only_compares(frame):
-            return False
+            return None
+        frames.append(frame)
         frame = frame.f_back
-    return frame is not None
-
-
-def _name_callee(node: ast.AST | None) -> str:
-    called = getattr(node, "func", node)
-    return getattr(called, "attr", getattr(called, "id", ""))
-
-
-def _is_failure(node: ast.stmt) -> bool:
-    if isinstance(node, ast.Raise):
-        return _name_callee(node.exc) == "AssertionError"
-    return isinstance(node, ast.Expr) and _name_callee(node.value) == "fail"
+    return frames if frame else None
 
 
 class _AssertionWrapper(ast.NodeTransformer):
-    """Puts each assertion into an `AssertionScope`.
-
-    That is an `assert`, a call such as `assert_close(...)`, or an `if` that ends in a failure.
-    """
+    """Puts each assertion into an `AssertionScope`."""
 
     is_checking = False
 
@@ -167,16 +216,15 @@ class _AssertionWrapper(ast.NodeTransformer):
         return node if expects_failure else self.generic_visit(node)
 
     def visit_If(self, node: ast.If) -> ast.AST:
-        is_assertion = _is_failure(node.body[-1]) and not node.orelse
-        return self._wrap(node) if is_assertion else self.generic_visit(node)
+        return self._wrap(node) if syntax.is_assertion(node) else self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        return self._wrap(node) if "assert" in _name_callee(node.value) else node
+        return self._wrap(node) if syntax.is_assertion(node) else node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST | list[ast.AST]:
         if not self._needs_scope(node):
             return node
-        conditions = map(_BranchWrapper().visit, _split_condition(node.test))
+        conditions = (_require(each, True) for each in _split_condition(node.test))
         parts = (ast.Assert(each, deepcopy(node.msg)) for each in conditions)
         return [_put_in_scope(ast.copy_location(each, node)) for each in parts]
 
@@ -184,13 +232,13 @@ class _AssertionWrapper(ast.NodeTransformer):
         if not self._needs_scope(node):
             return node
         if isinstance(node, ast.If):
-            node.test = _BranchWrapper().visit(node.test)
+            node.test = _require(node.test, False)
         else:
             node.value = _BranchWrapper().visit(node.value)
         return _put_in_scope(node)
 
     def _needs_scope(self, node: ast.stmt) -> bool:
-        called = (_name_callee(each) for each in ast.walk(node) if isinstance(each, ast.Call))
+        called = (syntax.name_callee(each) for each in ast.walk(node) if isinstance(each, ast.Call))
         return self.is_checking or any(map(_COMPARING_CALL.search, called))
 
 
@@ -200,20 +248,20 @@ class _BranchWrapper(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         self.generic_visit(node)
         for at, value in enumerate(node.values):
-            if _may_launch(*node.values[at + 1 :]):
+            if syntax.may_launch(*node.values[at + 1 :]):
                 node.values[at] = _put_in_branch(value, isinstance(node.op, ast.Or))
         return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         self.generic_visit(node)
-        in_body, in_else = _may_launch(node.body), _may_launch(node.orelse)
+        in_body, in_else = syntax.may_launch(node.body), syntax.may_launch(node.orelse)
         if in_body or in_else:
             node.test = _put_in_branch(node.test, None if in_body and in_else else in_else)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
-        return _put_in_branch(node, False) if _may_launch(*node.comparators[1:]) else node
+        return _put_in_branch(node, False) if syntax.may_launch(*node.comparators[1:]) else node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)
@@ -221,24 +269,62 @@ class _BranchWrapper(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        name = syntax.name_callee(node)
+        if name in _TRUTH_ASSERTIONS and node.args:
+            first = _require(node.args.pop(0), _TRUTH_ASSERTIONS[name])
+            self.generic_visit(node)
+            node.args.insert(0, first)
+            return node
         self.generic_visit(node)
-        name, first = _name_callee(node), node.args[0] if node.args else None
-        if name in ("any", "all") and isinstance(first, ast.GeneratorExp):
-            first.elt = _put_in_branch(first.elt, name == "any")
+        if syntax.is_any_or_all(node):
+            node.args[0] = _put_in(f"Items({name == 'any'})", node.args[0])
         return node
 
 
-def _may_launch(*parts: ast.expr) -> bool:
-    """Tell whether any of these computes with a variable, which may be a tensor."""
-    computed = (part for part in parts if not isinstance(part, ast.Name))
-    return any(isinstance(each, ast.Name) for part in computed for each in ast.walk(part))
+def _require(node: ast.expr, outcome: bool) -> ast.expr:
+    """Wrap a condition that has this outcome in a passing test, so that all runs that then does."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        node.operand = _require(node.operand, not outcome)
+    elif isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And) == outcome:
+        *firsts, last = (_require(each, outcome) for each in node.values)
+        node.values = [*(_put_in(f"Branch({not outcome}, True)", each) for each in firsts), last]
+    elif isinstance(node, ast.Compare) and outcome and _is_chain_of_orderings(node):
+        operands = list(map(_BranchWrapper().visit, [node.left, *node.comparators]))
+        names = tuple(_OPERATORS[type(each)] for each in node.ops)
+        return _put_in(f"Chain{names}", ast.copy_location(ast.Tuple(operands, ast.Load()), node))
+    elif isinstance(node, ast.Call) and _needs_every_item(node, outcome):
+        items = node.args[0]
+        if isinstance(items, ast.GeneratorExp):
+            items.elt = _require(items.elt, outcome)
+            items.generators = list(map(_BranchWrapper().visit, items.generators))
+        else:
+            items = _BranchWrapper().visit(items)
+        node.args[0] = _put_in(f"Items({not outcome}, True)", items)
+    else:
+        node = _BranchWrapper().visit(node)
+    return node
+
+
+def _is_chain_of_orderings(node: ast.Compare) -> bool:
+    return syntax.may_launch(*node.comparators[1:]) and all(
+        type(op) in _OPERATORS for op in node.ops
+    )
+
+
+def _needs_every_item(node: ast.Call, outcome: bool) -> bool:
+    return syntax.is_any_or_all(node) and (syntax.name_callee(node) == "all") == outcome
 
 
 def _put_in_branch(condition: ast.expr, skips_if: bool | None) -> ast.expr:
-    wrapper: Any = ast.parse(f"__import__({__name__!r}).Branch({skips_if})[0]", mode="eval").body
+    return _put_in(f"Branch({skips_if})", condition)
+
+
+def _put_in(call: str, node: ast.expr) -> ast.expr:
+    """Make an expression the subscript of one of this module's classes."""
+    wrapper: Any = ast.parse(f"__import__({__name__!r}).{call}[0]", mode="eval").body
     for each in ast.walk(wrapper):
-        ast.copy_location(each, condition)
-    wrapper.slice = condition
+        ast.copy_location(each, node)
+    wrapper.slice = node
     return wrapper  # type: ignore[no-any-return]
 
 
@@ -251,20 +337,9 @@ def _put_in_scope(node: ast.stmt) -> ast.AST:
 
 
 def _split_condition(test: ast.expr) -> list[ast.expr]:
-    """Return conditions that evaluate all that a true `test` would, even if a part is false.
-
-    Or a made-up comparison in `a and b`, `all(...)` or `not any(...)` would hide later launches.
-    """
+    """Return the parts of `a and b`, so that pytest can explain the one that fails."""
     if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
         return [part for each in test.values for part in _split_condition(each)]
-    call, name = test, "all"
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        call, name = test.operand, "any"
-    if isinstance(call, ast.Call) and _name_callee(call) == name and call.args:
-        first = call.args[0]
-        if isinstance(first, ast.GeneratorExp):
-            starred = ast.copy_location(ast.Starred(first, ast.Load()), first)
-            call.args[0] = ast.copy_location(ast.List([starred], ast.Load()), first)
     return [test]
 
 

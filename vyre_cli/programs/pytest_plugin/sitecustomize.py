@@ -12,17 +12,18 @@ if TYPE_CHECKING:
 
 _HERE = os.path.dirname(__file__)
 _PLUGIN = "_vyre_pytest"
+_MODULES = _PLUGIN, "_vyre_syntax"
 
 
 class _PluginFinder:
-    """Adds the plug-in to pytest's own as soon as those are listed, and then finds its file."""
+    """Adds the plug-in to pytest's own as soon as those are listed, and then finds its files."""
 
     def find_spec(self, name: str, path: "Any" = None, *_: object) -> "Any":
-        if name not in (_PLUGIN, "_pytest.config") or sys.version_info < (3, 9):
+        if name not in (*_MODULES, "_pytest.config") or sys.version_info < (3, 9):
             return None
         from importlib import util
 
-        if name == _PLUGIN:
+        if name in _MODULES:
             return util.spec_from_file_location(name, os.path.join(_HERE, name + ".py"))
         others = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (each.find_spec(name, path) for each in others if hasattr(each, "find_spec"))

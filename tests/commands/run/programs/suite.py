@@ -1,5 +1,7 @@
 """A pytest suite. Each test's name ends in its verdict on an A100."""
 
+import unittest
+
 import pytest
 import torch
 from suite_testing import assert_trains
@@ -86,6 +88,26 @@ def test_behind_a_made_up_or_unknown():
 def test_before_a_made_up_or_ok():
     x = torch.ones(LARGE, device="cuda")
     assert x is None or torch.equal(x + x, 2 * x)
+
+
+def test_every_part_of_a_true_condition_ok():
+    x, case, middle = torch.ones(LARGE, device="cuda"), unittest.TestCase(), 1.0
+    assert middle - 0.1 < x.mean().item() < middle + 0.1
+    case.assertTrue(torch.isfinite(x).all() and x.shape[0] == LARGE)
+    case.assertTrue(all(torch.allclose(each, each * 1) for each in (x, x)))
+
+
+def test_in_an_iterator_blocked():
+    outputs = [map(attend, (32768, 65536)) for _ in range(2)]
+    assert all(map(torch.equal, *outputs))
+
+
+def are_equal(first, second):
+    return torch.equal(attend(first), attend(first)) and torch.equal(attend(second), attend(second))
+
+
+def test_behind_a_helpers_and_unknown():
+    assert are_equal(32768, 65536)
 
 
 def test_elsewhere_skipped():
