@@ -247,6 +247,24 @@ def test_empty_sizes_do_not_work_if_the_first_launch_is_refused():
     assert summarize(limits) == [(60, "grid-axis-exceeded")]
 
 
+def test_a_misspelled_ignore_comment_does_not_make_a_refused_size_empty():
+    Path("typo.py").write_text(
+        f"{SIZED[1].read_text()}\nif size < 4: cuda.cuLaunchKernel(kernel, 1, 70000, *arguments)"
+        "  # vyre: ignore[grid-axis-exceded]\n"
+    )
+    done = run("t4", "--var", "n=1..8", "--", sys.executable, "typo.py", "plain", "{n}")
+    (limits,) = done.json["sizes"]
+    assert (done.code, limits["works_up_to"]) == (2, None)
+    assert summarize(limits) == [(1, "grid-axis-exceeded")] and "grid-axis-exceded" in done.err
+
+
+@pytest.mark.parametrize("least", [0, 5])
+def test_a_doubt_that_begins_above_the_first_launch_is_a_stop(least):
+    lose = f"if size > 6: subprocess.call([sys.executable, {str(SIZED[1])!r}, 'killed', '0'])"
+    done, limits = search_changed("plain", f"{least}..16", "if {n} < 5: sys.exit()", lose)
+    assert (done.code, limits["works_up_to"]) == (3, 6)
+
+
 def test_a_lowest_size_that_may_have_lost_its_launches_is_not_empty():
     child = "import ctypes, os; cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0); "
     child += "cuda.cuDeviceTotalMem_v2(ctypes.byref(ctypes.c_size_t()), 0); os.kill(os.getpid(), 9)"

@@ -40,6 +40,7 @@ def _search(
 ) -> bool:
     """Add one target's limits to the report. Return False if the user interrupted the search."""
     trials: dict[int, Trial] = {}
+    search: SizeSearch
 
     def run(size: int, is_edge: bool) -> Outcome:
         if progress:
@@ -47,12 +48,17 @@ def _search(
         done = runner.run(size, is_edge=is_edge)
         if done.record.ending.interrupted:
             raise KeyboardInterrupt
-        standing = next((e.standing for e in trials.values() if not e.outcome.is_empty), None)
+        lower = (each for each in trials.values() if each.size <= size)
+        standing = next((each.standing for each in lower if not each.outcome.is_empty), None)
         trial, earlier = Trial(variable.name, size, done, report, standing), trials.get(size)
         if earlier and not earlier.refusals <= trial.findings:  # a refusal is no accident
             settle_refusals(earlier.run.record, None)
             trial = Trial(variable.name, size, earlier.run, report, standing)
         trials[size] = trial
+        for other in () if trial.outcome.is_empty else list(trials.values()):
+            if other.size > size and other.standing != trial.standing:  # the start has moved down
+                again = Trial(variable.name, other.size, other.run, report, trial.standing)
+                trials[other.size], search.outcomes[other.size] = again, again.outcome
         return trial.outcome
 
     search = SizeSearch(variable.least, variable.most, run)

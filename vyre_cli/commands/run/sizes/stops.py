@@ -40,7 +40,7 @@ class Trial:
     """The report of one size, and its causes of failure, by keys that other sizes can share.
 
     Whatever gives that report a nonzero exit code is a cause, except for made-up reads and the keys
-    in `standing`: the doubts that the first run with a launch has too.
+    in `standing`: the doubts that the lowest size with a launch has too.
     """
 
     def __init__(
@@ -49,6 +49,7 @@ class Trial:
         self.size, self.run = size, run
         self.report = report = Report(strict=gate.strict, allow_unknown=gate.allow_unknown)
         add_outcome(report, run.record, f"{run.record.device.target} at {name} = {size}")
+        self._checked_nothing = bool(report.errors)
         report.results = apply_ignore_comments(report.results, report)
         found = dict(self._list_findings())
         self.findings = frozenset(found)
@@ -76,7 +77,7 @@ class Trial:
             stops=frozenset(self.causes),
             is_ceiling=is_cut_short or MEMORY in self.causes,
             is_cut_short=is_cut_short,
-            is_empty=_NO_LAUNCH in self.causes,
+            is_empty=self.causes.keys() == {_NO_LAUNCH},
         )
 
     def _list_findings(self) -> Iterator[tuple[Hashable, StopCause]]:
@@ -121,8 +122,11 @@ class Trial:
                 yield _NUMBER.sub("", said), StopCause(self._make_stop(said, "failed test"))
         for error in report.errors:
             said = error.message.removeprefix(f"{report.runs[0].target}: ")
-            key = _LOST_LAUNCHES if _may_hide_launches(self.run.record) else _NO_LAUNCH
-            yield key, StopCause(self._make_stop(said, _NO_LAUNCH))
+            if self._checked_nothing:
+                key = _LOST_LAUNCHES if _may_hide_launches(self.run.record) else _NO_LAUNCH
+                yield key, StopCause(self._make_stop(said, _NO_LAUNCH))
+            else:  # such as a misspelled ignore comment
+                yield said, StopCause(self._make_stop(said, "failure"))
 
     def _make_stop(self, message: str, limit: str) -> SizeStop:
         return SizeStop(
@@ -163,7 +167,7 @@ def list_sizes_to_confirm(search: SizeSearch) -> list[int]:
 
 
 def _may_hide_launches(record: RunRecord) -> bool:
-    """Tell whether a run in which vyre saw no launch could make one on a GPU."""
+    """Tell whether a run in which vyre saw no launch may have made one that it could check."""
     lost = record.losses, record.failed_children, record.ending.still_running
     unseen = record.static_runtimes, record.uses_jax
     return any((*lost, *unseen, *map(record.is_unknown, record.reads)))
