@@ -98,7 +98,7 @@ def test_junit_has_a_case_for_each_test(report):
 
 
 MADE_UP = """\
-import asyncio, unittest, _vyre_pytest
+import asyncio, builtins, unittest, _vyre_pytest
 
 _vyre_pytest._has_made_up_values = lambda: True
 
@@ -120,6 +120,8 @@ def test_every_part_runs():
     async def check():
         assert seen.append(22)
     asyncio.run(check())
+    assert builtins.all(seen.append(n) for n in (23, 24))
+    case.assertTrue(2 < 1 < 0 < (seen.append(25) or 5))
     print("seen", seen)
 
 async def check_later():
@@ -130,13 +132,22 @@ def test_async():
 """
 
 
-def test_a_made_up_comparison_hides_no_other_part_of_its_assertion(tmp_path):
-    (tmp_path / "test_parts.py").write_text(MADE_UP)
-    environment = add_pytest_plugin(os.environ, str(tmp_path), tmp_path / "not-loaded.so")
+def run_with_plugin(tests, **modules):
+    for name, source in (modules | {"test_it": tests}).items():
+        Path(f"{name}.py").write_text(source)
+    environment = add_pytest_plugin(os.environ, os.getcwd(), Path("not-loaded.so").absolute())
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    command = sys.executable, "-m", "pytest", "-s", "test_parts.py"
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (done.returncode, f"seen {[*range(1, 23)]}" in done.stdout) == (0, True), done.stdout
+    command = sys.executable, "-m", "pytest", "-s", "test_it.py"
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def list_steered(done):
+    return [each == "True" for each in re.findall(r"steered (True|False)", done.stdout)]
+
+
+def test_a_made_up_comparison_hides_no_other_part_of_its_assertion():
+    done = run_with_plugin(MADE_UP)
+    assert (done.returncode, f"seen {[*range(1, 26)]}" in done.stdout) == (0, True), done.stdout
 
 
 BRANCHES = """\
@@ -175,17 +186,12 @@ SKIPS_BY_A_READ = {
 }
 
 
-def test_a_made_up_value_that_skips_a_part_of_an_assertion_is_reported(tmp_path):
+def test_a_made_up_value_that_skips_a_part_of_an_assertion_is_reported():
     tests = (
         f"def test_{n}():\n    steered.clear()\n    {line}\n    print('steered', bool(steered))\n"
         for n, line in enumerate(SKIPS_BY_A_READ)
     )
-    (tmp_path / "test_branches.py").write_text(BRANCHES + "".join(tests))
-    environment = add_pytest_plugin(os.environ, str(tmp_path), tmp_path / "not-loaded.so")
-    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    command = sys.executable, "-m", "pytest", "-s", "test_branches.py"
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    told = (each == "True" for each in re.findall(r"steered (True|False)", done.stdout))
+    told = list_steered(run_with_plugin(BRANCHES + "".join(tests)))
     assert dict(zip(SKIPS_BY_A_READ, told, strict=True)) == SKIPS_BY_A_READ
 
 
@@ -221,10 +227,17 @@ HELPERS = {
     "assert equal() and launch()": (False, True),
     "assert equal()\nlaunch()": (False, True),
     "for n in (1, 2): assert equal()": (False, True),
+    "for n in range(equal()): launch()": (True, True),
+    "return [launch() for n in range(equal())]": (True, True),
+    "match equal():\n  case True: launch()": (True, True),
+    "try: assert equal()\nexcept AssertionError: pass\nelse: launch()": (False, True),
+    "return [*(all(equal() for m in (1,)) and launch() for n in (1, 2))]": (True, True),
+    "return [*([equal() for m in (1,)][0] and launch() for n in (1, 2))]": (True, True),
+    "if (\n  equal()\n): launch()": (True, True),
 }
 
 
-def test_a_read_that_may_make_a_helper_skip_a_launch_is_no_mere_comparison(tmp_path):
+def test_a_read_that_may_make_a_helper_skip_a_launch_is_no_mere_comparison():
     helpers = "from reading import *\n" + "".join(
         f"def compare_{n}():\n{textwrap.indent(body, '  ')}\n" for n, body in enumerate(HELPERS)
     )
@@ -235,15 +248,70 @@ def test_a_read_that_may_make_a_helper_skip_a_launch_is_no_mere_comparison(tmp_p
         for module in ("", "library.")
     )
     start = "import library, _vyre_pytest\n_vyre_pytest._has_made_up_values = lambda: True\n"
-    (tmp_path / "reading.py").write_text(READ)
-    (tmp_path / "library.py").write_text(helpers)
-    (tmp_path / "test_helpers.py").write_text(start + helpers + "".join(tests))
-    environment = add_pytest_plugin(os.environ, str(tmp_path), tmp_path / "not-loaded.so")
-    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    command = sys.executable, "-m", "pytest", "-s", "test_helpers.py"
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    told = [each == "True" for each in re.findall(r"steered (True|False)", done.stdout)]
+    start += "_vyre_pytest._report_steering_read = lambda: steered.append(True)\n"
+    told = list_steered(
+        run_with_plugin(start + helpers + "".join(tests), reading=READ, library=helpers)
+    )
     assert dict(zip(HELPERS, zip(told[::2], told[1::2], strict=True), strict=True)) == HELPERS
+
+
+def test_a_line_without_columns_stands_for_its_whole_condition(monkeypatch):
+    """Before Python 3.11, the truth of a condition is tested on the line of its `if`."""
+    monkeypatch.setenv("PYTHONNODEBUGRANGES", "1")
+    source = (
+        "from reading import *\nimport _vyre_syntax as syntax, os\n"
+        "def compare():\n  if (\n    equal()\n  ): launch()\n"
+        "def test_it():\n"
+        "  code = compare.__code__\n"
+        "  print('steered', syntax._may_skip_launches(__file__, code, 0, code.co_firstlineno + 1))"
+    )
+    assert list_steered(run_with_plugin(source, reading=READ)) == [True]
+
+
+def test_a_number_that_an_iterator_reads_for_the_code_under_test_is_no_mere_comparison():
+    source = READ + (
+        "def read(_):\n  return not _vyre_pytest.is_comparing(sys._getframe(1), is_flag=False)\n"
+        "def test_it():\n  assert all(map(print, ['steered'], map(read, [0]))) or True\n"
+    )
+    assert list_steered(run_with_plugin(source)) == [True]
+
+
+# The body of a helper in which a library's assertion fails, and whether a launch is then lost.
+LEFT_EARLY = {
+    "launch()\ncompare()": False,
+    "compare()\nreturn True": False,
+    "compare(*[launch() for n in ()])": False,
+    "if launch():\n  compare()\nelse:\n  launch()": False,
+    "compare()\nlaunch()": True,
+    "if launch():\n  compare()\nlaunch()": True,
+    "for n in (1, 2): compare()": True,
+    "[compare() for n in (1, 2)]": True,
+    "try: compare()\nexcept OSError: pass\nelse: launch()": True,
+    "assert equal(1) or True\nassert read(False)\nlaunch()": False,
+}
+
+
+def test_a_failure_that_leaves_a_helper_before_its_launches_is_reported():
+    tests = (
+        f"def outputs_equal_{n}():\n{textwrap.indent(body, '  ')}\n"
+        f"def test_{n}():\n  steered.clear()\n  read(0)\n  assert [outputs_equal_{n}()]\n"
+        "  print('steered', bool(steered))\n"
+        for n, body in enumerate(LEFT_EARLY)
+    )
+    start = f"{BRANCHES}from library import compare\nequal = lambda _: 0\n"
+    told = list_steered(run_with_plugin(start + "".join(tests), library="def compare(): assert 0"))
+    assert dict(zip(LEFT_EARLY, told, strict=True)) == LEFT_EARLY
+
+
+def test_a_chain_of_real_values_stops_where_python_stops_it():
+    source = (
+        "import pytest\n"
+        "def check(n):\n  if not 0 < n <= 4096 // n: raise AssertionError\n"
+        "def test_it():\n  check(64)\n  pytest.raises(AssertionError, check, 0)\n"
+        "def test_explains():\n  n = 7\n  assert n < 5 < n + 1\n"
+    )
+    done = run_with_plugin(source)
+    assert "1 failed, 1 passed" in done.stdout and "assert 7 < 5" in done.stdout
 
 
 def test_the_programs_own_sitecustomize_runs_and_its_path_is_as_without_vyre(tmp_path):

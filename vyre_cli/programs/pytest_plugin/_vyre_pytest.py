@@ -18,6 +18,7 @@ import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from copy import deepcopy
+from functools import cache, partialmethod
 from pathlib import PurePath
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
@@ -32,7 +33,7 @@ _WATCHER = os.environ.get("VYRE_PYTEST_WATCHER")  # the library of `vyre watch`
 _STANDIN = os.environ.get("VYRE_PYTEST_STANDIN")  # the library that counts made-up reads
 _LONGEST_ERROR = 1 << 16
 # Other functions keep their bytecode, since torch.compile may be given them.
-_CHECKING_FUNCTION = re.compile(r"test|check|assert|verif|compar|close", re.I)
+_CHECKING_FUNCTION = re.compile(r"test|check|assert|verif|compar|close|equal", re.I)
 _COMPARING_FUNCTION = re.compile(r"assert|close|compar|equal|^<\w+(comp|expr)>$", re.I)
 _COMPARING_FILE = re.compile(
     r"/(torch/(testing/|_tensor|utils/_contextlib)|numpy/|_pytest/|unittest/|contextlib\.py)"
@@ -41,14 +42,7 @@ _COMPARING_FILE = re.compile(
 _COMPARING_CALL = re.compile(r"close|equal", re.I)  # which torch.compile can't trace anyway
 _HELPER_FILE = re.compile(r"(^|[/_])test(s|ing)?[/_.]")  # in a path from pytest's root folder on
 _FAILURES = "AssertionError", "Failed"  # the second is that of pytest.fail
-_OPERATORS = {
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-}
+_ORDERINGS = ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq
 _TRUTH_ASSERTIONS = {"assertTrue": True, "assert_": True, "assertFalse": False}
 
 
@@ -75,10 +69,15 @@ def _write(test: str, event: str, detail: object = "") -> None:
         os.close(file)
 
 
+@cache
+def _open_standin() -> ctypes.PyDLL:
+    return ctypes.PyDLL(_STANDIN, os.RTLD_NOLOAD)
+
+
 def _count_made_up_reads() -> int:
     with suppress(OSError):  # which means that the program hasn't used CUDA yet
         if _STANDIN:
-            return int(ctypes.CDLL(_STANDIN, os.RTLD_NOLOAD).vyre_count_made_up_reads())
+            return int(_open_standin().vyre_count_made_up_reads())
     return 0
 
 
@@ -107,8 +106,14 @@ class AssertionScope:
             _write(_test.name, "compared_made_up")
         if not (kind and trace and any(each.__name__ in _FAILURES for each in kind.__mro__)):
             return False
-        # An assertion in the code under test has kept that code's launches from being seen.
-        return all(_only_compares(frame) for frame, _ in traceback.walk_tb(trace.tb_next))
+        skips_launches = False
+        while trace := trace.tb_next:
+            if not _only_compares(trace.tb_frame):
+                return False  # an assertion in the code under test has hidden that code's launches
+            skips_launches |= _is_users(trace.tb_frame) and syntax.may_leave_launches(trace)
+        if skips_launches:
+            _report_steering_read()
+        return True
 
 
 class Branch:
@@ -146,25 +151,31 @@ class Items(Branch):
     def _decide_each(self, items: Iterator[object]) -> Iterator[object]:
         for item in items:
             yield self._decide(item)
-            self._reads_before = _count_made_up_reads()
+            if not self._must_go_on:
+                self._reads_before = _count_made_up_reads()
 
 
-class Chain:
-    """Stands for `a < b < c` where that must hold, so all its operands are computed first."""
+class Operand(Branch):
+    """Stands for `a` in `a < b < c` where that must hold, so `a < b` is a condition."""
 
-    def __init__(self, *operators: str) -> None:
-        self._operators = operators
+    def __getitem__(self, value: object) -> Operand:
+        self._value = value
+        return self
 
-    def __getitem__(self, operands: tuple[object, ...]) -> object:
-        for at, name in enumerate(self._operators):
-            outcome = getattr(operator, name)(*operands[at : at + 2])
-            if at + 1 < len(self._operators) and not outcome:
-                break
-        return outcome
+    def __repr__(self) -> str:
+        return repr(self._value)
+
+    def _compare(self, holds: Callable[[Any, Any], object], other: object) -> object:
+        right = other._value if isinstance(other, Operand) else other
+        return self._decide(holds(self._value, right))
+
+
+for _name in "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__":
+    setattr(Operand, _name, partialmethod(Operand._compare, getattr(operator, _name)))
 
 
 def _report_steering_read() -> None:
-    ctypes.PyDLL(_STANDIN, os.RTLD_NOLOAD).vyre_report_read(False)
+    _open_standin().vyre_report_read(False)
 
 
 def _only_compares(frame: FrameType) -> bool:
@@ -174,15 +185,19 @@ def _only_compares(frame: FrameType) -> bool:
     )
 
 
+def _is_users(frame: FrameType) -> bool:
+    return not _COMPARING_FILE.search(frame.f_code.co_filename)
+
+
 def is_comparing(frame: FrameType | None, *, is_flag: bool) -> bool:
     """Tell whether what a frame reads can only decide an assertion, and no later launch."""
+    while frame and frame.f_globals is globals():  # which works for its caller
+        frame = frame.f_back
     if frame is _thread.comparison:  # where a number may also be an argument of the code under test
         return is_flag and frame is not None
     helpers = _list_comparing_frames(frame)
     return helpers is not None and not any(
-        syntax.may_skip_launches(each)
-        for each in helpers
-        if not _COMPARING_FILE.search(each.f_code.co_filename)
+        map(syntax.may_skip_launches, filter(_is_users, helpers))
     )
 
 
@@ -290,8 +305,8 @@ def _require(node: ast.expr, outcome: bool) -> ast.expr:
         node.values = [*(_put_in(f"Branch({not outcome}, True)", each) for each in firsts), last]
     elif isinstance(node, ast.Compare) and outcome and _is_chain_of_orderings(node):
         operands = list(map(_BranchWrapper().visit, [node.left, *node.comparators]))
-        names = tuple(_OPERATORS[type(each)] for each in node.ops)
-        return _put_in(f"Chain{names}", ast.copy_location(ast.Tuple(operands, ast.Load()), node))
+        operands[:-2] = (_put_in("Operand(False, True)", each) for each in operands[:-2])
+        node.left, node.comparators = operands[0], operands[1:]
     elif isinstance(node, ast.Call) and _needs_every_item(node, outcome):
         items = node.args[0]
         if isinstance(items, ast.GeneratorExp):
@@ -307,7 +322,7 @@ def _require(node: ast.expr, outcome: bool) -> ast.expr:
 
 def _is_chain_of_orderings(node: ast.Compare) -> bool:
     return syntax.may_launch(*node.comparators[1:]) and all(
-        type(op) in _OPERATORS for op in node.ops
+        isinstance(op, _ORDERINGS) for op in node.ops
     )
 
 

@@ -10,10 +10,11 @@ import linecache
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
-from types import CodeType, FrameType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 _COMPREHENSIONS = ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp
+_FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 _JUMPS = ast.Return, ast.Break, ast.Continue
 _ABOUT_A_TYPE = "isinstance", "dtype", "device", "ndim", "is_floating_point"
 _LAST_COLUMN = 1 << 30
@@ -47,10 +48,10 @@ def may_launch(*parts: ast.AST) -> bool:
 
 def is_any_or_all(node: ast.AST) -> bool:
     """Tell whether this is one of Python's, with items that may be computed as they are needed."""
-    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.args):
+    if not (isinstance(node, ast.Call) and node.args):
         return False
     is_computed = isinstance(node.args[0], (ast.List, ast.Tuple, ast.ListComp, ast.Starred))
-    return node.func.id in ("any", "all") and not is_computed
+    return ast.unparse(node.func).removeprefix("builtins.") in ("any", "all") and not is_computed
 
 
 def may_skip_launches(frame: FrameType) -> bool:
@@ -58,46 +59,98 @@ def may_skip_launches(frame: FrameType) -> bool:
     return _may_skip_launches(frame.f_code.co_filename, frame.f_code, frame.f_lasti, frame.f_lineno)
 
 
-@cache
-def _may_skip_launches(path: str, code: CodeType, offset: int, line: int) -> bool:
-    positions: Any = getattr(code, "co_positions", tuple)()  # Python 3.11 added columns
-    position: Any = next(islice(positions, offset // 2, None), [None])
-    if None in position:
-        position = line, line, 0, _LAST_COLUMN
-    start, end = (position[0], position[2]), (position[1], position[3])
+def may_leave_launches(trace: TracebackType) -> bool:
+    """Tell whether an exception has left a helper before code that may launch."""
+    code = trace.tb_frame.f_code
+    is_running, scopes = _locate(code.co_filename, code, trace.tb_lasti, trace.tb_lineno)
+    # From Python 3.12 on, a comprehension has no frame. A call around one spans its target too.
+    around: Any = filter(is_running, _find_scopes(code.co_filename, "<"))
+    scopes += (each for each in around if not is_running(each.generators[0].target))
+    return not scopes or any(_is_followed(scope, is_running) for scope in scopes)
 
-    def is_running(node: Any) -> bool:
-        first, last = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-        return bool(first < end and start < last)
 
-    scopes = [each for each in _find_scopes(path, code.co_name) if is_running(each)]
-    if not scopes:  # its source is gone
+def _is_followed(node: ast.AST, is_running: Callable[[Any], bool]) -> bool:
+    if isinstance(node, (ast.For, ast.While, *_COMPREHENSIONS)):
         return True
-    scope = scopes[-1]
-    is_rewritten = "__import__" in code.co_names  # so its assertions look after themselves
-    depends = _follow_value(scope, is_running)
-    last = scope.body[-1] if isinstance(scope, (ast.FunctionDef, ast.AsyncFunctionDef)) else None
-    if not last:
-        return not is_rewritten and any(map(depends, _list_conditions(scope, False)))
-    for statement in scope.body:
-        if is_failure(last) and _only_returns(statement):  # as a passing test does
-            continue
-        if any(map(depends, _list_conditions(statement, statement is not last, is_rewritten))):
-            return True
+    for block in _list_blocks(node):
+        for at, statement in enumerate(block):
+            if is_running(statement):
+                return may_launch(*block[at + 1 :]) or _is_followed(statement, is_running)
     return False
 
 
+def _list_blocks(node: ast.AST) -> list[list[Any]]:
+    """Return the runs of statements directly inside a node."""
+    if isinstance(node, ast.Try):
+        return [node.body + node.orelse, node.finalbody, *(each.body for each in node.handlers)]
+    owners = node, *getattr(node, "cases", ())
+    blocks = (getattr(each, name, None) for each in owners for name in ("body", "orelse"))
+    return [each for each in blocks if isinstance(each, list)]
+
+
 @cache
-def _find_scopes(path: str, name: str) -> list[Any]:
-    """Return the functions or comprehensions whose code may have a name, the outer ones first."""
+def _may_skip_launches(path: str, code: CodeType, offset: int, line: int) -> bool:
+    is_running, scopes = _locate(path, code, offset, line)
+    is_rewritten = "__import__" in code.co_names  # so its assertions look after themselves
+    return not scopes or any(
+        any(map(_follow_value(scope, is_running), _list_scopes_conditions(scope, is_rewritten)))
+        for scope in scopes
+    )
+
+
+def _list_scopes_conditions(scope: ast.AST, is_rewritten: bool) -> Iterator[ast.AST]:
+    if not isinstance(scope, _FUNCTIONS):
+        yield from () if is_rewritten else _list_conditions(scope, False)
+        return
+    last = scope.body[-1]
+    for statement in scope.body:
+        if not (is_failure(last) and _only_returns(statement)):  # as a passing test does
+            yield from _list_conditions(statement, statement is not last, is_rewritten)
+
+
+def _locate(
+    path: str, code: CodeType, offset: int, line: int
+) -> tuple[Callable[[Any], bool], list[ast.AST]]:
+    """Return a test of whether a node is running, and the scopes that the code may be.
+
+    There are none if its source is gone.
+    """
+    positions: Any = getattr(code, "co_positions", tuple)()  # Python 3.11 added columns
+    position: Any = next(islice(positions, offset // 2, None), [None])
+    if None in position:  # the line is then that of a statement, whose test may be on the next
+        nodes: Any = (each for each in _list_nodes(path) if hasattr(each, "test"))
+        ends = (each.test.end_lineno for each in nodes if each.lineno == line)
+        position = line, max(ends, default=line), 0, _LAST_COLUMN
+    start, end = (position[0], position[2]), (position[1], position[3])
+    entered: Any = (each for each in _find_scopes(path, "<") if _find_span(each) == (start, end))
+    computed = [each.generators[0].iter for each in entered]  # before the comprehension began
+
+    def is_running(node: Any) -> bool:
+        first, last = _find_span(node)
+        return first < end and start < last and node not in computed
+
+    return is_running, list(filter(is_running, _find_scopes(path, code.co_name)))
+
+
+def _find_span(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+
+
+@cache
+def _list_nodes(path: str) -> list[ast.AST]:
     try:
-        nodes = ast.walk(ast.parse("".join(linecache.getlines(path))))
+        return list(ast.walk(ast.parse("".join(linecache.getlines(path)))))
     except SyntaxError:
         return []
+
+
+@cache
+def _find_scopes(path: str, name: str) -> list[ast.AST]:
+    """Return the functions or comprehensions whose code may have a name."""
+    nodes = _list_nodes(path)
     if name.startswith("<"):
         return [each for each in nodes if isinstance(each, _COMPREHENSIONS)]
-    functions = ast.FunctionDef, ast.AsyncFunctionDef
-    return [each for each in nodes if isinstance(each, functions) and each.name == name]
+    return [each for each in nodes if isinstance(each, _FUNCTIONS) and each.name == name]
 
 
 def _follow_value(scope: ast.AST, is_running: Callable[[Any], bool]) -> Callable[[ast.AST], bool]:
@@ -172,12 +225,15 @@ def _list_conditions(
     elif isinstance(node, ast.Compare) and may_launch(*node.comparators[1:]):
         yield node
     elif isinstance(node, ast.comprehension):
-        yield from node.ifs
+        yield from (node.iter, *node.ifs)
+    elif isinstance(node, ast.For) and may_launch(*node.body):
+        yield node.iter
+    elif subject := getattr(node, "subject", None):  # of a `match`
+        yield subject
     elif is_any_or_all(node):
         yield node
     repeats = isinstance(node, (ast.For, ast.While))
-    blocks = (getattr(node, name, None) for name in ("body", "orelse"))
-    followed = [each for block in blocks if isinstance(block, list) for each in block[:-1]]
+    followed = [each for block in _list_blocks(node) for each in block[:-1]]
     for child in ast.iter_child_nodes(node):
         is_followed = failure_skips or repeats or child in followed
         yield from _list_conditions(child, is_followed, is_rewritten)
