@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 import tomllib
+from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
@@ -28,7 +29,8 @@ OPTIONS = ("-q", "-m", "not full", "--assert=plain", "--tb=no", "--capture=sys",
 
 def main(words):
     listed = tomllib.loads(Path(__file__).with_name("survivors.toml").read_text())
-    with tempfile.TemporaryDirectory() as folder:
+    # Some tests are called without their fixtures, and write into the working folder.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         package = shutil.copytree(ROOT / "vyre_cli", Path(folder) / "vyre_cli")
         files = {
             path: name
