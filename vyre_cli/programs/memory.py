@@ -44,7 +44,7 @@ class LibraryUse(IntEnum):
     FFT_PLAN_WITHOUT_AREA = 2  # the same, where the program provides the area
     SOLVER_OPERAND = 3  # the bytes of the matrices that a workspace is for
     SPARSE_OPERAND = 4
-    RNN_SPACE = 5  # the bytes of a workspace and a reserve space
+    RNN_SPACE = 5  # the bytes of a workspace, and of the reserve spaces that are held
 
 
 class _Cost(NamedTuple):

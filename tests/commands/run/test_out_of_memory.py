@@ -127,6 +127,8 @@ def workspaces(tmp_path_factory):
         *((f"{kind}solver", "cuSOLVER", 4 * 512) for kind in ("", "typed-", "batched-")),
         *((case, "cuSPARSE", 4 * 512) for case in ("sparse", "sparse-descriptor")),
         ("lstm", "cuDNN", (1 + 4) * (1 + 2) * 512),
+        ("three-lstms", "cuDNN", (1 + 4) * (1 + 3 * 2) * 256),
+        ("three-lstm-steps", "cuDNN", (1 + 4) * (1 + 2) * 256),
         ("all-to-all", "NCCL", 3300),
     ],
 )
@@ -150,7 +152,7 @@ BESIDE_MUCH_DATA = """
 import torch
 torch.set_default_device("cuda")
 torch.fft.rfft(torch.ones(2**18, 1024))
-data = torch.empty(10 * 2**30, dtype=torch.uint8)
+data = torch.empty(9 * 2**30, dtype=torch.uint8)
 torch.linalg.qr(torch.ones(8, 8))
 torch.linalg.qr(torch.ones(2048, 2048))  # in a part of a cached block of 1 GiB
 torch.nn.LSTM(1024, 256, 4)(torch.ones(20, 8, 1024))[0].sum().backward()
@@ -167,6 +169,7 @@ def test_pytorchs_libraries_are_doubted_by_their_own_operands():
         ("torch.fft.fft(torch.ones(2**16, 4099, dtype=torch.cfloat))", "cuFFT"),
         ("torch.linalg.qr(torch.ones(2**15, 2**15), 'r')", "cuSOLVER"),
         ("torch.nn.LSTM(8, 1024, 4)(torch.ones(512, 512, 8))", "cuDNN"),
+        ("y = [torch.nn.LSTM(8, 1024)(torch.ones(256, 256, 8)) for _ in range(12)]", "cuDNN"),
     ],
 )
 def test_a_large_operand_of_pytorchs_may_leave_no_room_for_its_workspace(call, library):

@@ -27,7 +27,7 @@ int main(int, char **words) {
         cufftXtMakePlanMany(plan, 1, &length, nullptr, 1, 1, CUDA_C_32F, nullptr, 1, 1, CUDA_C_32F,
                             side, &bytes, CUDA_C_32F);
     }
-    if (name == "real-fft") cufftPlan1d(&plan, side, CUFFT_R2C, 2 * side);
+    if (name == "real-fft") cufftPlan1d(&plan, side, CUFFT_R2C, side);
     if (name == "prime-fft") cufftPlan1d(&plan, 131 * 64, CUFFT_C2C, 8004);
     if (name == "radix-127-fft") cufftPlan1d(&plan, 127 * 64, CUFFT_C2C, 8256);
     if (name.find("solver") != name.npos) {
@@ -55,17 +55,26 @@ int main(int, char **words) {
             cusparseSpMV_bufferSize(sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, nullptr, matrix, nullptr,
                                     nullptr, nullptr, CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT, &bytes);
     }
-    if (name == "lstm" || name == "small-lstm") {  // whose 64 floats of state take 512 MiB in all
+    if (name.find("lstm") != name.npos) {  // whose 64 floats of state take 512 MiB in all
         cudnnRNNDataDescriptor_t input;
         cudnnCreateRNNDataDescriptor(&input);
         cudnnSetRNNDataDescriptor(input, CUDNN_DATA_FLOAT, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, 256,
-                                  name == "lstm" ? side : 1, 64, nullptr, nullptr);
+                                  name == "small-lstm" ? 1 : name == "lstm" ? side : side / 2, 64, nullptr, nullptr);
         cudnnRNNDescriptor_t network;
         cudnnCreateRNNDescriptor(&network);
         cudnnSetRNNDescriptor_v8(network, CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM, CUDNN_RNN_NO_BIAS,
                                  CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT,
                                  CUDNN_DATA_FLOAT, CUDNN_DEFAULT_MATH, 64, 64, 64, 2, nullptr, 0);
         cudnnGetRNNTempSpaceSizes(nullptr, network, CUDNN_FWD_MODE_TRAINING, input, &bytes, &bytes);
+        for (int call = 0; call < 3 && name.find("three") != name.npos; call++) {  // of half that each
+            cudnnRNNForward(nullptr, network, CUDNN_FWD_MODE_TRAINING, nullptr, input, data, input, data,
+                            nullptr, data, data, nullptr, data, data, 0, data, 0, data, bytes,
+                            data + 64 * call);
+            if (name == "three-lstm-steps")
+                cudnnRNNBackwardData_v8(nullptr, network, nullptr, input, data, data, input, data, nullptr,
+                                        data, data, data, nullptr, data, data, data, 0, data, 0, data,
+                                        bytes, data + 64 * call);
+        }
     }
     if (name == "all-to-all" || name == "all-reduce") {
         ncclComm_t ranks[8];

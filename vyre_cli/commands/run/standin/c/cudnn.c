@@ -6,6 +6,7 @@
 #include "capacity.h"
 #include "contexts.h"
 #include "cudnn_abi.h"
+#include "device.h"
 #include "libraries.h"
 
 enum { MAX_DIMS = 8 };
@@ -165,19 +166,69 @@ static size_t count_element_bytes(const struct descriptor *network) {
 
 /* A layer has a state for each step, and as much for each gate. The workspace is taken to hold
  * those of one layer, and the reserve space those of all, for the backward pass. */
+static double count_layer_bytes(const struct descriptor *network, const struct descriptor *data) {
+    double states = (double)data->dims[0] * data->dims[1] * network->rnn.directions;
+    double elements = states * network->rnn.hidden * (1 + network->rnn.gates);
+    return elements * (double)count_element_bytes(network);
+}
+
 EXPORT int vyre_cudnnGetRNNTempSpaceSizes(UNUSED void *handle, const struct descriptor *network,
                                           int is_training, const struct descriptor *data,
                                           size_t *workspace, size_t *reserve) {
     store_workspace_size(workspace);
     store_workspace_size(reserve);
     if (network && data) {
-        double states = (double)data->dims[0] * data->dims[1] * network->rnn.directions;
-        double layer = states * network->rnn.hidden * (1 + network->rnn.gates);
         double layers = 1.0 + (is_training ? network->rnn.layers : 0);
-        note_library_use(get_ordinal(), RNN_SPACE,
-                         layers * layer * (double)count_element_bytes(network));
+        note_library_use(get_ordinal(), RNN_SPACE, layers * count_layer_bytes(network, data));
     }
     return OK;
+}
+
+/* Say how much a reserve space would hold, and return what all those on this GPU would. */
+static double hold_reserve(const void *reserve, double bytes) {
+    static struct table reserves;
+    static double totals[MOST_GPUS];
+    double *total = &totals[get_ordinal()];
+    lock_state();
+    double *held = table_get(&reserves, (const void *)&reserve, sizeof reserve);
+    if (!held) {
+        held = allocate(sizeof *held);
+        table_put(&reserves, (const void *)&reserve, sizeof reserve, held);
+    }
+    double now = *total += bytes - *held;
+    *held = bytes;
+    unlock_state();
+    return now;
+}
+
+/* The weight space, the workspace and the reserve space, each with its size. */
+#define RNN_SPACES                                                                                 \
+    UNUSED size_t weight_bytes, UNUSED void *weights, UNUSED size_t workspace_bytes,               \
+        UNUSED void *workspace, UNUSED size_t reserve_bytes, void *reserve
+
+EXPORT int vyre_cudnnRNNForward(UNUSED void *handle, const struct descriptor *network,
+                                int is_training, UNUSED void *lengths,
+                                const struct descriptor *data, UNUSED void *x,
+                                UNUSED void *y_layout, UNUSED void *y, UNUSED void *h_layout,
+                                UNUSED void *hx, UNUSED void *hy, UNUSED void *c_layout,
+                                UNUSED void *cx, UNUSED void *cy, RNN_SPACES) {
+    int status = vyre_run_unseen("cuDNN");
+    if (network && data && is_training) {
+        double layer = count_layer_bytes(network, data);
+        double reserved = hold_reserve(reserve, layer * network->rnn.layers);
+        note_library_use(get_ordinal(), RNN_SPACE, layer + reserved);
+    }
+    return status;
+}
+
+EXPORT int vyre_cudnnRNNBackwardData_v8(UNUSED void *handle, UNUSED void *network,
+                                        UNUSED void *lengths, UNUSED void *y_layout, UNUSED void *y,
+                                        UNUSED void *dy, UNUSED void *x_layout, UNUSED void *dx,
+                                        UNUSED void *h_layout, UNUSED void *hx, UNUSED void *dhy,
+                                        UNUSED void *dhx, UNUSED void *c_layout, UNUSED void *cx,
+                                        UNUSED void *dcy, UNUSED void *dcx, RNN_SPACES) {
+    hold_reserve(reserve, 0);
+    return vyre_run_unseen("cuDNN");
 }
 
 /* A layer's matrices are those of the input's gates, of the state's gates, and the projection.

@@ -11,12 +11,6 @@ struct plan {
     double noted_bytes; /* while it has an area of its own */
 };
 
-/* The precision of a transform, and whether its input or its output is real. */
-struct element {
-    double complex_bytes;
-    bool is_real;
-};
-
 /* By cuFFT's manual, a length with a prime factor over 127 takes Bluestein's algorithm, and a work
  * area has from 1 to 8 complex numbers for each element. */
 enum { MOST_AXES = 3, LARGEST_RADIX = 127, WORST_CASE = 8 };
@@ -57,26 +51,20 @@ static bool has_large_prime(int64_t length) {
     return length > 1;
 }
 
-static double estimate_area_bytes(int rank, const int64_t *sizes, int64_t batch,
-                                  struct element element) {
-    double bytes = (double)batch * element.complex_bytes;
+static double estimate_area_bytes(int rank, const int64_t *sizes, int64_t batch, bool is_double) {
+    double bytes = (double)batch * 2 * (double)(is_double ? sizeof(double) : sizeof(float));
     bool is_worst_case = false;
-    bool is_halved = false; /* a real transform of even length is a complex one of half that */
     for (int axis = 0; sizes && axis < rank && axis < MOST_AXES; axis++) {
         bytes *= (double)sizes[axis];
         is_worst_case |= has_large_prime(sizes[axis]);
-        is_halved = element.is_real && sizes[axis] % 2 == 0;
     }
-    if (is_worst_case) {
-        return bytes * WORST_CASE;
-    }
-    return is_halved ? bytes / 2 : bytes;
+    return is_worst_case ? bytes * WORST_CASE : bytes;
 }
 
-static int make_plan(int handle, int rank, const int64_t *sizes, int64_t batch,
-                     struct element element, size_t *area_size) {
+static int make_plan(int handle, int rank, const int64_t *sizes, int64_t batch, bool is_double,
+                     size_t *area_size) {
     struct plan *plan = find_plan(handle);
-    double wanted = estimate_area_bytes(rank, sizes, batch, element);
+    double wanted = estimate_area_bytes(rank, sizes, batch, is_double);
     double bytes = wanted > 0 ? wanted : 0;
     vyre_cufftDestroy(handle);
     use_primary_context();
@@ -87,10 +75,8 @@ static int make_plan(int handle, int rank, const int64_t *sizes, int64_t batch,
     return OK;
 }
 
-static struct element describe_type(int type) {
-    bool is_double = type == FFT_D2Z || type == FFT_Z2D || type == FFT_Z2Z;
-    return (struct element){2 * (double)(is_double ? sizeof(double) : sizeof(float)),
-                            type != FFT_C2C && type != FFT_Z2Z};
+static bool is_double_type(int type) {
+    return type == FFT_D2Z || type == FFT_Z2D || type == FFT_Z2Z;
 }
 
 /* Where the input or the output lies: its sizes in memory, its stride, and that of the batch. */
@@ -98,15 +84,15 @@ static struct element describe_type(int type) {
     UNUSED const void *name, UNUSED integer name##_stride, UNUSED integer name##_distance
 
 EXPORT int vyre_cufftMakePlan1d(int handle, int x, int type, int batch, size_t *area_size) {
-    return make_plan(handle, 1, (int64_t[]){x}, batch, describe_type(type), area_size);
+    return make_plan(handle, 1, (int64_t[]){x}, batch, is_double_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlan2d(int handle, int x, int y, int type, size_t *area_size) {
-    return make_plan(handle, 2, (int64_t[]){x, y}, 1, describe_type(type), area_size);
+    return make_plan(handle, 2, (int64_t[]){x, y}, 1, is_double_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlan3d(int handle, int x, int y, int z, int type, size_t *area_size) {
-    return make_plan(handle, 3, (int64_t[]){x, y, z}, 1, describe_type(type), area_size);
+    return make_plan(handle, 3, (int64_t[]){x, y, z}, 1, is_double_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlanMany(int handle, int rank, const int *sizes, LAYOUT(input, int),
@@ -115,22 +101,21 @@ EXPORT int vyre_cufftMakePlanMany(int handle, int rank, const int *sizes, LAYOUT
     for (int axis = 0; sizes && axis < rank && axis < MOST_AXES; axis++) {
         lengths[axis] = sizes[axis];
     }
-    return make_plan(handle, rank, lengths, batch, describe_type(type), area_size);
+    return make_plan(handle, rank, lengths, batch, is_double_type(type), area_size);
 }
 
 EXPORT int vyre_cufftMakePlanMany64(int handle, int rank, const int64_t *sizes,
                                     LAYOUT(input, int64_t), LAYOUT(output, int64_t), int type,
                                     int64_t batch, size_t *area_size) {
-    return make_plan(handle, rank, sizes, batch, describe_type(type), area_size);
+    return make_plan(handle, rank, sizes, batch, is_double_type(type), area_size);
 }
 
 EXPORT int vyre_cufftXtMakePlanMany(int handle, int rank, const int64_t *sizes,
-                                    LAYOUT(input, int64_t), int input_type, LAYOUT(output, int64_t),
-                                    int output_type, int64_t batch, size_t *area_size, int type) {
+                                    LAYOUT(input, int64_t), UNUSED int input_type,
+                                    LAYOUT(output, int64_t), UNUSED int output_type, int64_t batch,
+                                    size_t *area_size, int type) {
     bool is_double = type == REAL_DOUBLE || type == COMPLEX_DOUBLE;
-    struct element element = describe_type(is_double ? FFT_Z2Z : FFT_C2C);
-    element.is_real = input_type != output_type;
-    return make_plan(handle, rank, sizes, batch, element, area_size);
+    return make_plan(handle, rank, sizes, batch, is_double, area_size);
 }
 
 static int create_plan(int *made) {

@@ -1,5 +1,5 @@
 /* The numbers of cuFFT's API. */
 #pragma once
 
-enum { FFT_C2C = 0x29, FFT_D2Z = 0x6a, FFT_Z2D = 0x6c, FFT_Z2Z = 0x69 };
+enum { FFT_D2Z = 0x6a, FFT_Z2D = 0x6c, FFT_Z2Z = 0x69 };
 enum { REAL_DOUBLE = 1, COMPLEX_DOUBLE = 5 };
