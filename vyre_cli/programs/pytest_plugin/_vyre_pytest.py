@@ -155,10 +155,10 @@ class Items(Branch):
                 self._reads_before = _count_made_up_reads()
 
 
-class Operand(Branch):
+class ChainOperand(Branch):
     """Stands for `a` in `a < b < c` where that must hold, so `a < b` is a condition."""
 
-    def __getitem__(self, value: object) -> Operand:
+    def __getitem__(self, value: object) -> ChainOperand:
         self._value = value
         return self
 
@@ -166,12 +166,12 @@ class Operand(Branch):
         return repr(self._value)
 
     def _compare(self, holds: Callable[[Any, Any], object], other: object) -> object:
-        right = other._value if isinstance(other, Operand) else other
+        right = other._value if isinstance(other, ChainOperand) else other
         return self._decide(holds(self._value, right))
 
 
 for _name in "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__":
-    setattr(Operand, _name, partialmethod(Operand._compare, getattr(operator, _name)))
+    setattr(ChainOperand, _name, partialmethod(ChainOperand._compare, getattr(operator, _name)))
 
 
 def _report_steering_read() -> None:
@@ -305,7 +305,7 @@ def _require(node: ast.expr, outcome: bool) -> ast.expr:
         node.values = [*(_put_in(f"Branch({not outcome}, True)", each) for each in firsts), last]
     elif isinstance(node, ast.Compare) and outcome and _is_chain_of_orderings(node):
         operands = list(map(_BranchWrapper().visit, [node.left, *node.comparators]))
-        operands[:-2] = (_put_in("Operand(False, True)", each) for each in operands[:-2])
+        operands[:-2] = (_put_in("ChainOperand(False, True)", each) for each in operands[:-2])
         node.left, node.comparators = operands[0], operands[1:]
     elif isinstance(node, ast.Call) and _needs_every_item(node, outcome):
         items = node.args[0]
