@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -111,3 +112,25 @@ def test_the_c_is_clean_under_the_sanitizers(monkeypatch, tmp_path, sanitizer):
     assert "Sanitizer" not in done.err and "runtime error" not in done.err, done.err
     assert done.json["runs"][0]["exit_code"] == 0, done.err
     assert done.json["runs"][0]["launches"] > 4000
+
+
+STILL_BUSY = """
+import hashlib, os, threading, workers
+def finish():
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write("pt_autograd_0")
+    named.set()
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 500_000)  # without the GIL
+    os.mkdir("finished")
+workers.launch()
+named = threading.Event()
+threading.Thread(target=finish, daemon=True).start()
+named.wait()
+"""
+
+
+def test_python_finalizes_only_once_autograds_threads_are_idle(monkeypatch):
+    """One that takes the GIL any later aborts the program."""
+    monkeypatch.setenv("PYTHONPATH", str(PROGRAMS))
+    assert run("t4", "--", sys.executable, "-B", "-c", STILL_BUSY).code == 0
+    assert Path("finished").exists()
