@@ -289,3 +289,13 @@ def test_a_released_baseline_still_silences_its_limits(scan):
     limits = [limit for site in done.json["sites"] for limit in site["limits"]]
     assert {each["silenced_by"] for each in limits if each["severity"] != "hidden"} == {"baseline"}
     assert (scan().code, done.code) == (1, 0)
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("nvcc")
+def test_a_specs_ignore_silences_no_error(vyre):
+    launch = "void f(int batch, int c) { k<<<dim3(1, batch, c), 32>>>(); }"
+    Path("a.cu").write_text(f"__global__ void k() {{}}\n{launch}\n")
+    Path("vyre.toml").write_text(f'targets = ["t4"]\nignore = ["{GRID}"]\n[scan]\nfiles = ["a.cu"]')
+    run = vyre("scan", "-f", "json", "--bound", "batch=100000")
+    assert (run.code, [each[:2] for each in shown(run, "k")]) == (1, [("error", GRID)])

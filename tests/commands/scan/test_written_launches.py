@@ -64,3 +64,11 @@ def test_an_opt_in_in_a_file_that_is_not_compiled_is_not_missing(vyre):
     run = vyre("scan", "src", "-t", "a100", "-f", "json")
     assert [shown(run, kernel)[0][0] for kernel in ("k", "own")] == ["warning", "error"]
     assert vyre("scan", "src", "-t", "a100", "--exclude", "own").code == 3
+
+
+def test_a_file_that_cannot_be_read_is_an_error_beside_the_findings(vyre, compiler):
+    Path("host.cpp").write_bytes("void f() { k<<<1, 2048>>>(); }".encode("utf-16")[:-1])
+    Path("idioms.cu").unlink()
+    run = vyre("scan", ".", "-t", "t4")
+    assert (run.code, run.err.count("host.cpp: error: truncated or damaged")) == (2, 1)
+    assert "k_always" in run.out

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from vyre_cli.commands.scan.records import ScannedSite, explain_unknown, is_unknown
+from vyre_cli.commands.scan.records import LaunchLimit, ScannedSite, explain_unknown, is_unknown
 from vyre_cli.commands.scan.report import ScanReport
 from vyre_cli.model.errors import InputError, suggest
 from vyre_cli.model.location import LocatedText
@@ -44,15 +44,11 @@ def apply_ignores(report: ScanReport, everywhere: Sequence[LocatedText]) -> None
             unused[comment] = unused.get(comment, True) and not (matching or accepts)
             silenced_by = "comment" if accepts else silenced_by
             named |= matching
-        named |= {each.rule for each in site.limits if each.severity != "error"} & quiet
-        # The rules on a block, or on shared memory, tell of one fault in several ways.
-        parts = {each.part for each in site.limits if each.rule in named} & {
-            "block",
-            "shared memory",
-        }
+        by_spec = {each.rule for each in site.limits if each.severity != "error"} & quiet
         limits = (
             each._replace(severity="hidden", silenced_by="comment")
-            if each.rule in named or each.part in parts
+            if _is_named(each, named, site)
+            or (each.severity != "error" and _is_named(each, by_spec, site))
             else each
             for each in site.limits
         )
@@ -65,3 +61,10 @@ def apply_ignores(report: ScanReport, everywhere: Sequence[LocatedText]) -> None
             report.notices.append(
                 f"{location.path}:{location.line}: ignore[{name}] silences nothing"
             )
+
+
+def _is_named(limit: LaunchLimit, rules: set[str], site: ScannedSite) -> bool:
+    """The rules on a block, or on shared memory, tell of one fault, so each stands for all."""
+    if limit.part in ("block", "shared memory"):
+        return any(each.part == limit.part and each.rule in rules for each in site.limits)
+    return limit.rule in rules

@@ -140,7 +140,12 @@ class LaunchSet:
         reasons |= dict.fromkeys(self._launching_files, _FROM_A_KERNEL)
         idle = []
         for path, reason in {self._show(path): why for path, why in reasons.items()}.items():
-            for line, statement in list_written_launches(path):
+            try:
+                written = list(list_written_launches(path))
+            except InputError as error:
+                self._report.errors.append(error)
+                continue
+            for line, statement in written:
                 if any((path, each) in sites for each in statement):
                     continue
                 if reason:

@@ -1,8 +1,8 @@
 """The launches in a file's text. They show what the compiled code of a scan leaves out."""
 
+import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from vyre_cli.model import input_limits
@@ -45,15 +45,17 @@ def list_written_launches(path: str) -> Iterator[WrittenLaunch]:
 
 
 def may_opt_in(path: str) -> bool:
-    """Tell whether a file sets an attribute of some kernel."""
-    text = _read(path)
+    """Tell whether a file sets an attribute of some kernel, or can't be read."""
+    try:
+        text = _read(path)
+    except InputError:
+        return True
     return "SetAttribute" in text and bool(_OPT_IN.search(_keep_code(text)))
 
 
 def _read(path: str) -> str:
-    with suppress(InputError):  # the build may generate it
-        return read_text(path, input_limits.DUMP_BYTES)
-    return ""
+    """Return a file's text, or none if the build has yet to generate it."""
+    return read_text(path, input_limits.DUMP_BYTES) if os.path.isfile(path) else ""
 
 
 def _keep_code(text: str) -> str:
