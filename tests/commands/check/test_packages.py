@@ -310,6 +310,19 @@ def test_an_editable_install_whose_sources_are_gone_is_unknown(vyre):
     assert run.code == 3 and "site/e.pth/e" in run.out
 
 
+@pytest.mark.parametrize("has_finder", [True, False])
+def test_an_editable_install_that_lacks_a_part_is_unknown(vyre, has_finder):
+    write_files("src", {"a/k.so": native(80)})
+    files = {"e.pth": b"import __editable___e_finder", "k.so": native(80)}
+    if has_finder:
+        mapping = {"a": str(Path("src/a").resolve()), "b": "/gone/b"}
+        files["__editable___e_finder.py"] = f"MAPPING = {mapping}".encode()
+    write_files("site", files)
+    run = vyre("check", "site", "-t", "a100")
+    missing = "b" if has_finder else "__editable___e_finder.py"
+    assert run.code == 3 and f"site/e.pth/{missing}" in run.out
+
+
 def test_a_pth_file_may_lead_back_or_nowhere(vyre):
     files = {"k.so": native(80), "self.pth": b".\n", "model.pth": b"\x80\x02\0src\n"}
     write_files("site", files)

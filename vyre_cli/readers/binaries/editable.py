@@ -11,6 +11,7 @@ from vyre_cli.readers.files import file_extent, read
 # setuptools, hatch, scikit-build-core and meson-python each write a module that names the paths.
 _FINDER = re.compile(r"import\s+(\w*editable\w*)")
 _ABSOLUTE_PATH = re.compile(r"""['"]((?:/|[A-Za-z]:\\\\)[^'"\n]+)['"]""")
+_MAPPING = re.compile(r"^MAPPING\b.*", re.M)  # setuptools' packages
 _LARGEST_FINDER = 256 * HEAD_BYTES
 
 
@@ -41,12 +42,19 @@ def _list_importable(folder: str) -> list[str]:
 
 
 def _read_finder(path: str) -> Iterator[str]:
-    """Yield the paths that a finder names and that exist. If none does, yield them all."""
+    """Yield the paths that a finder names and that exist, and the missing ones that it maps.
+
+    If none exists, yield them all. A finder that is missing stands for them.
+    """
     if not os.path.isfile(path):
+        if not os.path.isdir(path.removesuffix(".py")):
+            yield path
         return
     text = read(file_extent(path), 0, _LARGEST_FINDER).decode(errors="surrogateescape")
     named = [p for p in dict.fromkeys(_ABSOLUTE_PATH.findall(text)) if not p.endswith(".py")]
+    mapped = _ABSOLUTE_PATH.findall("\n".join(_MAPPING.findall(text)))
     found: list[str] = []
     for each in named:  # a module is named without its suffix
-        found += [each] if os.path.exists(each) else glob.glob(f"{glob.escape(each)}.*")
+        files = [each] if os.path.exists(each) else glob.glob(f"{glob.escape(each)}.*")
+        found += [each] if not files and each in mapped else files
     yield from found or named
