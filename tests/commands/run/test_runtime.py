@@ -214,6 +214,36 @@ def test_libraries_succeed_and_are_named(tmp_path):
     assert done.results[-1]["site"] == site("libraries.cu", "sort")
 
 
+IN_A_CAPTURE = """
+#include <cublas_v2.h>
+int main() {
+    float *x;
+    cublasHandle_t blas;
+    cudaStream_t stream;
+    cudaMalloc(&x, 64), cublasCreate(&blas), cudaStreamCreate(&stream);
+    cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    CALL;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "cublasSdot(blas, 8, x, 1, x, 1, x)",
+        "cublasNrm2Ex(blas, 8, x, CUDA_R_32F, 1, x, CUDA_R_32F, CUDA_R_32F)",
+    ],
+)
+def test_a_cublas_reduction_on_the_legacy_stream_spoils_a_capture(tmp_path, call):
+    wheels, source = wheel_folder("cu13"), tmp_path / "app.cu"
+    source.write_text(IN_A_CAPTURE.replace("CALL", call))
+    flags = [f"-Xcompiler=-idirafter,{wheels}/include", "-Xlinker=--allow-shlib-undefined"]
+    flags += [f"-L{wheels}/lib", "-l:libcublas.so.13"]
+    done = run("a100", build(source, tmp_path / "app", *flags, archs=[80]))
+    assert (done.code, [each["rule"] for each in done.findings]) == (1, ["stream-capture"])
+
+
 def test_a_static_cudart_is_named_with_the_flag_that_fixes_it(tmp_path):
     done = run("t4", build(CONFIGS / "run/rows.cu", tmp_path / "rows", runtime="static"))
     assert done.code == 2

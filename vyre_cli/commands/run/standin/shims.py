@@ -97,9 +97,9 @@ def _define(symbol: str, standin: StandIn, bodies: Collection[str]) -> str:
     if _look_up("optional", name):
         return f"int {symbol}(void) {{ return {family.unsupported}; }}"
     if family not in (DRIVER, NVML, RUNTIME, NCCL) and not _look_up("answer_on_host", name):
-        # The functions of cuBLAS's own API take a handle, which has a stream.
-        has_handle = family.name == "cuBLAS" and _TAKES_BLAS_HANDLE.search(name)
-        return f"ALIAS({symbol}, {'compute_blas' if has_handle else 'compute'})"
+        return (
+            f"ALIAS({symbol}, {'compute_blas' if _takes_blas_handle(name, standin) else 'compute'})"
+        )
     status = f"vyre_keep_error({family.unsupported})" if family == RUNTIME else family.unsupported
     return f'int {symbol}(void) {{ vyre_unmodelled("{name}"); return {status}; }}'
 
@@ -131,13 +131,22 @@ def _define_with_workspace(name: str, operand: str, standin: StandIn) -> str:
 
 def _store_outputs(symbol: str, outputs: list[tuple[int, int, str]], standin: StandIn) -> str:
     computes = re.search(r"Batched$|_compute$", symbol) or any(v == "fill" for *_, v in outputs)
-    statements = ["compute();"] if computes else []
+    statements = []
+    if computes and _takes_blas_handle(symbol, standin):
+        statements.append("int status = compute_blas(a0); if (status) { return status; }")
+    elif computes:
+        statements.append("compute();")
     for position, size, value in outputs:
         if value == "fill":
             statements.append(f"vyre_store_result(a{position}, {size});")
         else:
             statements.append(f"vyre_store(a{position}, {size}, {_spell_value(value, standin)});")
     return " ".join(statements)
+
+
+def _takes_blas_handle(name: str, standin: StandIn) -> bool:
+    """The functions of cuBLAS's own API take a handle, which has a stream."""
+    return standin.family.name == "cuBLAS" and bool(_TAKES_BLAS_HANDLE.search(name))
 
 
 def _list_parameters(count: int) -> tuple[str, str]:

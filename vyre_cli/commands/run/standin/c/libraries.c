@@ -118,23 +118,25 @@ EXPORT double vyre_count_type_bytes(int type) {
     return (size_t)type < COUNT(sizes) ? sizes[type] : sizeof(uint16_t);
 }
 
-static int store_typed_result(char *result, int type) {
-    vyre_run_unseen("cuBLAS");
-    vyre_store_result(result, (size_t)vyre_count_type_bytes(type));
-    return OK;
+static int store_typed_result(const void *handle, char *result, int type) {
+    int status = vyre_run_blas(handle);
+    if (status == OK) {
+        vyre_store_result(result, (size_t)vyre_count_type_bytes(type));
+    }
+    return status;
 }
 
 /* A vector: its elements, their type and their stride. */
 #define VECTOR(name) UNUSED const void *name, UNUSED int name##_type, UNUSED int name##_step
 
-EXPORT int vyre_cublasDotEx(UNUSED void *handle, UNUSED int count, VECTOR(x), VECTOR(y),
+EXPORT int vyre_cublasDotEx(const void *handle, UNUSED int count, VECTOR(x), VECTOR(y),
                             char *result, int type) {
-    return store_typed_result(result, type);
+    return store_typed_result(handle, result, type);
 }
 
-EXPORT int vyre_cublasNrm2Ex(UNUSED void *handle, UNUSED int count, VECTOR(x), char *result,
+EXPORT int vyre_cublasNrm2Ex(const void *handle, UNUSED int count, VECTOR(x), char *result,
                              int type) {
-    return store_typed_result(result, type);
+    return store_typed_result(handle, result, type);
 }
 
 struct sparse_matrix {

@@ -8,35 +8,10 @@ EXPORT int vyre_cudaMalloc(void **address, size_t size) {
     return allocate_memory(address, size, MEMORY_DEVICE);
 }
 
-EXPORT int vyre_cudaMallocPitch(void **address, size_t *pitch, size_t width, size_t height) {
-    return allocate_pitched(address, pitch, width, height);
-}
-
 EXPORT int vyre_cudaMalloc3D(struct pitched_pointer *pointer, struct extent extent) {
     *pointer = (struct pitched_pointer){.width = extent.x, .height = extent.y};
-    return vyre_cudaMallocPitch((void **)&pointer->address, &pointer->pitch, extent.x,
-                                extent.y * extent.z);
-}
-
-EXPORT int vyre_cudaMallocManaged(void **address, size_t size, UNUSED unsigned flags) {
-    note_managed_or_mapped();
-    return allocate_memory(address, size, MEMORY_MANAGED);
-}
-
-EXPORT int vyre_cudaHostAlloc(void **address, size_t size, unsigned flags) {
-    return allocate_pinned(address, size, flags);
-}
-
-EXPORT int vyre_cudaMallocHost(void **address, size_t size) {
-    return vyre_cudaHostAlloc(address, size, 0);
-}
-
-EXPORT int vyre_cudaHostRegister(void *address, size_t size, UNUSED unsigned flags) {
-    return register_memory(address, size);
-}
-
-EXPORT int vyre_cudaHostGetDevicePointer(void **on_device, void *on_host, UNUSED unsigned flags) {
-    return get_mapped_address(on_device, on_host);
+    return allocate_pitched((void **)&pointer->address, &pointer->pitch, extent.x,
+                            extent.y * extent.z);
 }
 
 EXPORT int vyre_cudaPointerGetAttributes(struct runtime_pointer_attributes *attributes,
