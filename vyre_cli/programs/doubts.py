@@ -74,7 +74,7 @@ def _describe_read(read: MadeUpRead, record: RunRecord) -> Finding:
     violation = Violation(True, fill=record.fill)
     if read.is_managed_or_mapped:
         violation.saying(DEVICE_RESULT_READ.about_managed_or_mapped)
-    elif record.computes_values and not record.no_values_reasons:
+    elif record.has_cpu_values:
         violation.saying(DEVICE_RESULT_READ.about_marked)
     finding = DEVICE_RESULT_READ.finding(violation, read.site)
     return replace(finding, severity="unknown") if record.is_unknown(read) else finding

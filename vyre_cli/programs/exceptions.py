@@ -1,7 +1,6 @@
 """Refusals that a library makes before CUDA sees a launch, read from its exception."""
 
 import json
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,8 +34,7 @@ def read_exception_notes(folder: Path, recorder: Recorder) -> None:
         for line in note.read_bytes().splitlines():
             with suppress(json.JSONDecodeError):  # its process was killed as it wrote
                 facts = json.loads(line)
-                frames = os.fsencode("\0".join(["thread 0 ", *facts["stack"]]))
-                stack = recorder.sites.read_stack(frames)
+                stack = recorder.sites.read_traceback(facts["stack"])
                 is_refusal = judge_exception(recorder, facts["name"], facts["text"], stack)
                 if facts["name"] == "AssertionError" and not is_refusal:
                     recorder.record.has_failed_assertion = True

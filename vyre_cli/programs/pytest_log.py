@@ -39,7 +39,7 @@ def read_pytest_log(folder: str, recorder: Recorder) -> None:
     for name, event, detail in _read_entries(folder):
         if event == "raised":
             kind, text, frames = detail
-            stack = recorder.sites.read_stack(os.fsencode("\0".join(["thread 0 ", *frames])))
+            stack = recorder.sites.read_traceback(frames)
             judge_exception(recorder, kind, text, stack._replace(test=name))
     recorder.record.tests = list_pytest_cases(folder, recorder.record.device.target)
 

@@ -18,6 +18,6 @@ def add_tests(report: Report, record: RunRecord) -> None:
     for name in filter(None, named):
         cases.setdefault(name, PytestCase(name, target, "passed" if has_passed else "untold"))
     report.tests += cases.values()
-    computes = record.computes_values and not record.no_values_reasons
+    computes = record.has_cpu_values
     if cases and computes and _CPU_WITH_ITSELF not in report.notices:
         report.notices.append(_CPU_WITH_ITSELF)

@@ -73,6 +73,10 @@ class RunRecord:
     has_failed_assertion: bool = False  # a Python process or thread died of one
 
     @property
+    def has_cpu_values(self) -> bool:
+        return self.computes_values and not self.no_values_reasons
+
+    @property
     def may_fail(self) -> bool:
         """Whether `--allow-failure` accepts a nonzero exit."""
         return self.allow_failure and bool(self.reads) and not self.has_killed_child

@@ -103,7 +103,7 @@ def _describe_run(run: TargetRun, record: RunRecord) -> Iterator[str]:
             hint += ", and --allow-failure accepts its exit"
         made_up = "made up" if record.computes_values else f"all {record.fill}"
         yield f"it had read results, which are {made_up}: {hint}"
-    elif record.has_failed_assertion and record.computes_values and run.launches:
+    elif record.has_failed_assertion and record.has_cpu_values and run.launches:
         yield (
             "it failed an assertion; if that compares results, note that they are the CPU's, "
             "whose rounding and random numbers differ from a GPU's"

@@ -69,6 +69,10 @@ class SiteFinder(ExitStack):
         self._kernel_names: set[str] = set()
         self.lacks_addr2line = False
 
+    def read_traceback(self, frames: list[str]) -> CallStack:
+        """Read the frames of a Python exception, the innermost first."""
+        return self.read_stack(os.fsencode("\0".join(["thread 0 ", *frames])))
+
     def read_stack(self, text: bytes) -> CallStack:
         native: list[NativeFrame] = []
         threads: list[list[tuple[str, int]]] = []
@@ -76,7 +80,7 @@ class SiteFinder(ExitStack):
         for entry in filter(None, os.fsdecode(text).split("\0")):
             kind, number, path = entry.split(" ", 2)
             if kind == "test":
-                test = _TEST_PHASE.sub("", path)
+                test = strip_test_phase(path)
             elif kind == "thread":
                 threads.append([])
             elif kind == "python":
@@ -190,3 +194,8 @@ def find_python_site(frames: list[tuple[str, int]]) -> Location | None:
         if line > 0 and not (_GENERATED_PYTHON.search(path) or is_installed(path)):
             return Location(relative_path(path), line)
     return None
+
+
+def strip_test_phase(current_test: str) -> str:
+    """Return the test's name in a value of PYTEST_CURRENT_TEST."""
+    return _TEST_PHASE.sub("", current_test)

@@ -97,9 +97,10 @@ def test_a_librarys_trial_is_to_blame_only_if_it_launched_no_more():
 
 
 @pytest.mark.parametrize(("passed", "found"), [("a", set()), ("b", {("error", "out-of-memory")})])
-def test_a_test_that_passed_got_over_its_failed_allocation(passed, found):
+@pytest.mark.parametrize("phase", [b"", b" (setup)", b" (call)", b" (teardown)"])
+def test_a_test_that_passed_got_over_its_failed_allocation(passed, found, phase):
     fields = {"call": "cudaMalloc", "code": "2", "size": str(2**40)}
-    allocation = Event("allocation", fields, stack=b"native 1 /app\0test 0 a")
+    allocation = Event("allocation", fields, stack=b"native 1 /app\0test 0 a" + phase)
     assert judge(launch(), allocation, fate=ProgramFate(True, {passed}))[0] == found
 
 

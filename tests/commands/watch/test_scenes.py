@@ -239,6 +239,13 @@ def test_a_tests_exception_is_no_refusal_on_another_gpu(watch):
     ]
 
 
+def test_a_thread_of_pythons_that_dies_is_unknown(watch):
+    script = "import subprocess, sys, threading; subprocess.run(sys.argv[1:]); "
+    script += "threading.Thread(target=lambda: 1 / 0).start()"
+    done = watch("accepted", before=[sys.executable, "-c", script])
+    assert done.code == 3 and "a thread died of ZeroDivisionError" in done.out
+
+
 def test_the_users_own_log_is_kept_and_its_old_lines_are_not_read(watch):
     log = Path("mine.log").absolute()
     assert watch("refused", "--log-only", CUDA_LOG_FILE=str(log)).code == 1

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from vyre_cli.commands.watch.answers import CAPTURE_ERRORS
 from vyre_cli.commands.watch.journal import Event
 from vyre_cli.commands.watch.other_gpus import find_calling_library
+from vyre_cli.programs.sites import strip_test_phase
 
 
 class ProgramFate(NamedTuple):
@@ -40,4 +41,4 @@ def is_librarys_trial(event: Event) -> bool:
 
 
 def _name_test(event: Event) -> str:
-    return os.fsdecode(event.stack.partition(b"\0test 0 ")[2]).removesuffix(" (call)")
+    return strip_test_phase(os.fsdecode(event.stack.partition(b"\0test 0 ")[2]))

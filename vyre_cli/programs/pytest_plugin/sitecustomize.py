@@ -47,6 +47,8 @@ class _ConfigLoader:
 
 
 def _watch_exceptions(folder: str) -> None:
+    import threading  # noqa: F401  # its hook is set only if it is loaded
+
     with open(os.path.join(_HERE, "_vyre_exceptions.py"), encoding="utf-8") as file:
         exec(file.read() + "_vyre_watch_exceptions(folder)", {"folder": folder})
 
