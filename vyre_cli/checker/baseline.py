@@ -44,14 +44,12 @@ def apply_baseline(report: Report, baseline: Baseline) -> None:
     report.inputs.append(baseline.path)
     now = {result.target: model_of(result.device) for result in report.results}
     find_gpu = cache(lambda target: _find_model(target, baseline, now))
-    before = _group(
-        (_kind_of(each, find_gpu), each.finding, each.line) for each in baseline.findings
-    )
+    old = [(_kind_of(each, find_gpu), each.finding, each.line) for each in baseline.findings]
+    before = _group(old)
     kernels: dict[Hashable, set[str]] = {}
-    for each in baseline.findings:
-        for severity in range(_SEVERITIES.index(each.finding.severity) + 1):
-            key = _kind_of(each, find_gpu), severity
-            kernels.setdefault(key, set()).update(each.finding.values.get("kernels", ()))
+    for kind, finding, _ in old:
+        for severity in range(_SEVERITIES.index(finding.severity) + 1):
+            kernels.setdefault((kind, severity), set()).update(finding.values.get("kernels", ()))
 
     current = {
         number: [(_kind_of(each, now.get), each.finding, each.line) for each in _describe(result)]

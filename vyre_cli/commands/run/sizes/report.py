@@ -8,7 +8,7 @@ from vyre_cli.commands.run.sizes.search import SizeSearch
 from vyre_cli.commands.run.sizes.stops import MEMORY, NEAR_CAPACITY, StopCause, Trial
 from vyre_cli.commands.run.sizes.variable import Variable
 from vyre_cli.commands.run.sizes.wraps import Wrap, find_wraps
-from vyre_cli.model.findings import Diagnostic, Finding, diagnose
+from vyre_cli.model.findings import Finding
 from vyre_cli.model.result import Report, Result
 from vyre_cli.model.sizes import SizeLimits, SizeStop
 from vyre_cli.model.text import join_some, pluralize
@@ -134,10 +134,7 @@ def _list_doubts(trials: Sequence[Trial], name: str) -> Iterator[Result]:
 
 
 def _place(result: Result, findings: Sequence[Finding], name: str, size: int) -> Result:
-    placed = tuple(replace(each, vars={name: size}) for each in findings)
-    return replace(
-        result, diagnostic=Diagnostic(diagnose(placed).status, placed, result.assumptions)
-    )
+    return result.with_findings(replace(each, vars={name: size}) for each in findings)
 
 
 def _describe_search(
