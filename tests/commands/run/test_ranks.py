@@ -59,7 +59,8 @@ def test_one_process_spreads_a_model_over_the_gpus_that_it_lists():
 
 
 @pytest.mark.parametrize("rule", ["collective-mismatch", "duplicate-gpu"])
-def test_a_rules_example_prints_what_the_manual_shows(rule):
+def test_a_rules_example_prints_what_the_manual_shows(rule, monkeypatch):
+    monkeypatch.setenv("PET_MONITOR_INTERVAL", "15")  # or torchrun may kill the slower rank
     example = EXAMPLES[rule]
     Path("step.py").write_text(re.sub(r"(?m)^\+.*\n|^.", "", example["files"]["step.py"]))
     flags = example["fails"].partition(" torchrun")[0].split()
